@@ -114,6 +114,7 @@ func (c *Client) call(ctx context.Context, name string, send func(context.Contex
 			return fmt.Errorf("the %s executor %w: twice it did not answer %s within %s", c.Name, ErrHangs, name, current.program.Timeout)
 		default:
 			c.discard(current)
+			<-current.gone // its connection can break before its output has been read
 			return fmt.Errorf("the %s executor failed twice during %s: %s%s", c.Name, name, status.Convert(err).Message(), current.process.output.lastWords())
 		}
 	}
