@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [suite]
+
 linters:
   default: standard
   enable:
@@ -7,6 +10,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - gosec
     - misspell
@@ -18,6 +22,10 @@ linters:
     - unparam
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(Sleep|After)$
+          msg: a test of the gate waits for an event, never for a fixed time
     gosec:
       excludes:
         - G101 # takes the names of exceptions and token kinds for secrets
@@ -40,8 +48,10 @@ linters:
       # The shim can import neither os nor errors, and needs raw system calls.
       - path: internal/shim/
         linters: [errorlint, gosec]
-      - path: (_test\.go|e2e/workload/)
+      - path: (_test\.go|e2e/workload/|e2e/harness/)
         linters: [gosec, bodyclose]
+      - path-except: ^e2e/[^/]+_test\.go$
+        linters: [forbidigo]
 
 formatters:
   enable:

@@ -2,71 +2,63 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/config"
 )
 
 // aggregateTo has nodes delete their own logs at once, and tells clients where the copies are.
-func (s *sandbox) aggregateTo(dir string) {
-	if inGuest {
-		s.Skip("runs on the host")
-	}
-	s.write("conf/yarn-site.xml", site(config.AggregateLogs.Name, "true", config.RemoteLogDir.Name, "file://"+s.path(dir),
-		config.LogCompression.Name, "gz", config.LogRetention.Name, "0", executorKey, "LinuxContainerExecutor"))
-}
-
-func (s *sandbox) glob(pattern string) string {
-	found, _ := filepath.Glob(s.path(pattern))
-	return strings.Join(found, "\n")
+func aggregateTo(s *harness.Sandbox, dir string) {
+	s.Write("conf/yarn-site.xml", harness.Site(config.AggregateLogs.Name, "true", config.RemoteLogDir.Name, "file://"+s.Path(dir),
+		config.LogCompression.Name, "gz", config.LogRetention.Name, "0", harness.ExecutorKey, "LinuxContainerExecutor"))
 }
 
 func TestAggregatedLogsOutliveTheNodesOwn(t *testing.T) {
-	s := newRootSandbox(t)
-	s.aggregateTo("all logs/yarn")
-	secret := s.write("secret", "root's own")
-	must(t, os.Chmod(secret, 0o600))
-	dev, nobody := s.dev(), s.nobody()
+	s := harness.NewAsRoot(t)
+	aggregateTo(s, "all logs/yarn")
+	secret := s.Write("secret", "root's own")
+	s.Must(os.Chmod(secret, 0o600))
+	dev, nobody := s.Dev(), s.Nobody()
 	script := `echo out; echo err >&2; cd "$LOG_DIRS"; seq 100000 >'é😀.log'; ln -s "$0" link; mkfifo fifo; echo x >closed; chmod 0 closed`
-	app := strings.TrimSpace(s.nmdAs(nobody, "run", "--detach", "--", "sh", "-c", script, secret).output())
-	dev.prints("aggregated logs", 1)
-	s.eventually("the node's copy to go", func() string { return s.glob("dev/logs/*") + s.glob("dev/state/apps/*") })
+	app := strings.TrimSpace(s.NmdAs(nobody, "run", "--detach", "--", "sh", "-c", script, secret).Output())
+	dev.Prints("aggregated logs", 1)
+	s.Eventually("the node's copy to go", func() string { return s.Glob("dev/logs/*") + s.Glob("dev/state/apps/*") })
 
-	logs := s.nmdAs(nobody, "app", "logs", app).output()
-	s.contains(logs, "_000002/stdout <==\nout\n", "_000002/stderr <==\nerr\n", "/é😀.log <==\n1\n2\n", "\n100000\n")
-	s.equal(strings.Contains(logs, "root's own"), false)
-	s.equal(s.shell(`cd "$1"; stat -c '%a %U' . nobody nobody/bucket-logs-tfile/0001/"$2"/127.0.0.1_*`, s.path("all logs/yarn"), app), "1777 root\n700 nobody\n600 nobody")
+	logs := s.NmdAs(nobody, "app", "logs", app).Output()
+	s.Contains(logs, "_000002/stdout <==\nout\n", "_000002/stderr <==\nerr\n", "/é😀.log <==\n1\n2\n", "\n100000\n")
+	s.Equal(strings.Contains(logs, "root's own"), false)
+	s.Equal(s.Shell(`cd "$1"; stat -c '%a %U' . nobody nobody/bucket-logs-tfile/0001/"$2"/127.0.0.1_*`, s.Path("all logs/yarn"), app), "1777 root\n700 nobody\n600 nobody")
 
 	// An RM that has never heard of the application cannot say whose it was.
-	dev.stop()
-	must(t, os.RemoveAll(s.path("dev/rm")))
-	s.dev()
-	s.equal(s.nmd("app", "logs", app).output(), logs)
-	s.contains(s.nmd("app", "logs", app, "--json").output(), `"name": "é😀.log"`)
-	s.equal(s.nmdAs(s.daemon(), "app", "logs", app).exits(1).stdout.String(), "")
+	dev.Stop()
+	s.Must(os.RemoveAll(s.Path("dev/rm")))
+	s.Dev()
+	s.Equal(s.Nmd("app", "logs", app).Output(), logs)
+	s.Contains(s.Nmd("app", "logs", app, "--json").Output(), `"name": "é😀.log"`)
+	s.Equal(s.NmdAs(s.Daemon(), "app", "logs", app).Exits(1).Stdout.String(), "")
 
-	file := s.glob("all logs/yarn/nobody/*/*/*/*")
-	must(t, os.Truncate(file, 1000))
-	s.contains(s.nmd("app", "logs", app).exits(1).stderr.String(), file, "not a whole TFile")
+	file := s.Glob("all logs/yarn/nobody/*/*/*/*")
+	s.Must(os.Truncate(file, 1000))
+	s.Contains(s.Nmd("app", "logs", app).Exits(1).Stderr.String(), file, "not a whole TFile")
 }
 
 func TestLogsThatCannotBeAggregatedAreKeptThroughACrash(t *testing.T) {
-	s := newRootSandbox(t)
-	s.aggregateTo("blocked/logs")
-	s.write("blocked", "a file")
-	flags := s.fixedPorts(config.Addresses...)
-	dev := s.dev(flags...)
-	app := s.detach("--", "echo", "precious")
-	dev.prints("cannot aggregate logs", 1).signal(syscall.SIGKILL)
-	dev.wait()
+	s := harness.NewAsRoot(t)
+	aggregateTo(s, "blocked/logs")
+	s.Write("blocked", "a file")
+	flags := s.FixedPorts(config.Addresses...)
+	dev := s.Dev(flags...)
+	app := s.Detach("--", "echo", "precious")
+	dev.Prints("cannot aggregate logs", 1).Signal(syscall.SIGKILL)
+	dev.Wait()
 
-	dev = s.dev(flags...).prints("not a directory", 1)
-	s.equal(s.nmd("app", "logs", app).output(), "precious\n")
-	must(t, os.Remove(s.path("blocked")))
-	dev.prints("aggregated logs", 1)
-	s.eventually("the node's copy to go", func() string { return s.glob("dev/state/apps/*") })
-	s.contains(s.nmd("app", "logs", app).output(), "stdout <==\nprecious\n")
+	dev = s.Dev(flags...).Prints("not a directory", 1)
+	s.Equal(s.Nmd("app", "logs", app).Output(), "precious\n")
+	s.Must(os.Remove(s.Path("blocked")))
+	dev.Prints("aggregated logs", 1)
+	s.Eventually("the node's copy to go", func() string { return s.Glob("dev/state/apps/*") })
+	s.Contains(s.Nmd("app", "logs", app).Output(), "stdout <==\nprecious\n")
 }

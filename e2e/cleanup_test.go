@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/hadoop/yarn"
 )
 
@@ -16,142 +17,158 @@ echo untidy
 `
 
 // withEachExecutor gives a test the flag that chooses one.
-func withEachExecutor(t *testing.T, test func(s *sandbox, executor string)) {
-	t.Run("linux", func(t *testing.T) { test(newRootSandbox(t), "-D"+executorKey+"=LinuxContainerExecutor") })
-	t.Run("process", func(t *testing.T) { test(newSandbox(t), withoutCgroups) })
+func withEachExecutor(t *testing.T, test func(s *harness.Sandbox, executor string)) {
+	t.Parallel()
+	t.Run("linux", func(t *testing.T) { test(harness.NewAsRoot(t), "-D"+harness.ExecutorKey+"=LinuxContainerExecutor") })
+	t.Run("process", func(t *testing.T) { test(harness.New(t), harness.WithoutCgroups) })
 }
 
 func TestPrivateClusterLeavesNothing(t *testing.T) {
-	withEachExecutor(t, func(s *sandbox, executor string) {
-		run := func(ending string) *process {
-			return s.nmd("run", executor, "--", "sh", "-c", untidy+ending).prints("untidy", 1)
+	withEachExecutor(t, func(s *harness.Sandbox, executor string) {
+		run := func(ending string) *harness.Process {
+			return s.Nmd("run", executor, "--", "sh", "-c", untidy+ending).Prints("untidy", 1)
 		}
 		// systemd removes a scope in its own time; all else must be gone by the exit.
 		gone := func() {
 			s.Helper()
-			s.equal(s.leftovers("container_"), "")
-			s.equal(len(s.processes("")), 0)
-			s.eventually("the node's cgroups to go", func() string { return s.leftovers("") })
+			s.Equal(s.Leftovers("container_"), "")
+			s.Equal(len(s.Processes("")), 0)
+			s.Eventually("the node's cgroups to go", func() string { return s.Leftovers("") })
 		}
-		run("true").exits(0)
+		run("true").Exits(0)
 		gone()
-		run("exit 3").exits(3)
+		run("exit 3").Exits(3)
 		gone()
 
-		interrupted := run(`trap 'echo farewell; exit' TERM; echo armed; sleep 600 & wait`).prints("armed", 1)
-		interrupted.signal(syscall.SIGINT)
-		interrupted.exits(130)
+		interrupted := run("sleep 600")
+		interrupted.Signal(syscall.SIGINT)
+		interrupted.Exits(130)
 		gone()
-		if !inGuest { // there, 250 ms may be too short to print
-			s.contains(interrupted.stdout.String(), "farewell")
-		}
 
 		killed := run("sleep 600")
-		killed.signal(syscall.SIGKILL)
-		killed.wait()
-		s.eventually("the janitor", func() string { return s.leftovers("") })
+		killed.Kill()
+		s.Eventually("the janitor", func() string { return s.Leftovers("") })
 	})
 }
 
+func TestInterruptedJobsLastWordsArrive(t *testing.T) {
+	withEachExecutor(t, func(s *harness.Sandbox, executor string) {
+		const script = `trap 'echo farewell; exit' TERM; sh -c 'echo armed; exec sleep 600' & wait`
+		run := s.Nmd("run", executor, "-Dyarn.nodemanager.sleep-delay-before-sigkill.ms=600000", "--", "sh", "-c", script).Prints("armed", 1)
+		run.Signal(syscall.SIGINT)
+		s.Equal(run.Exits(130).Stdout.String(), "armed\nfarewell\n")
+	})
+}
+
+// Every test ends by looking for leftovers, which is worth something only if these are found.
+func TestWhatARunningJobHoldsCountsAsLeftOver(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	private := s.Task("exec sleep 600")
+	s.Contains(s.Leftovers(private.ID), "sleep 600", "/batch/"+private.ID, "/tmp/nmd-run-")
+	s.Equal(len(s.Processes("shim\x00"+private.ID)), 1)
+	s.Dev()
+	shared := s.Task("exec sleep 600")
+	s.Contains(s.Leftovers(shared.ID), "sleep 600", "/batch/"+shared.ID, "/appcache/"+shared.App())
+}
+
 func TestRunningClusterKeepsNothingOfAJob(t *testing.T) {
-	withEachExecutor(t, func(s *sandbox, executor string) {
-		dev := s.dev(executor)
-		run := func(ending string) *process {
-			return s.nmd("run", "--json", "--", "sh", "-c", untidy+ending).prints("untidy", 1)
+	withEachExecutor(t, func(s *harness.Sandbox, executor string) {
+		dev := s.Dev(executor)
+		run := func(ending string) *harness.Process {
+			return s.Nmd("run", "--json", "--", "sh", "-c", untidy+ending).Prints("untidy", 1)
 		}
-		run("true").exits(0)
-		s.isIdle()
-		run("exit 3").exits(3)
-		s.isIdle()
+		run("true").Exits(0)
+		s.IsIdle()
+		run("exit 3").Exits(3)
+		s.IsIdle()
 
 		interrupted := run(`trap "" TERM; sleep 600`)
-		interrupted.signal(syscall.SIGINT)
-		s.equal(interrupted.exits(130).summary().State, "KILLED")
-		s.isIdle()
+		interrupted.Signal(syscall.SIGINT)
+		s.Equal(interrupted.Exits(130).Summary().State, "KILLED")
+		s.IsIdle()
 
 		attended := run("sleep 600")
-		var apps []report
-		s.nmd("app", "list", "--json").decode(&apps)
-		s.contains(s.nmd("app", "kill", apps[len(apps)-1].ID).output(), "KILLED")
-		s.isIdle()
-		s.contains(attended.exits(143).summary().Diagnostics, "killed by")
+		var apps []harness.Report
+		s.Nmd("app", "list", "--json").Decode(&apps)
+		s.Contains(s.Nmd("app", "kill", apps[len(apps)-1].ID).Output(), "KILLED")
+		s.IsIdle()
+		s.Contains(attended.Exits(143).Summary().Diagnostics, "killed by")
 
-		s.logged(s.detach("--", "sh", "-c", untidy+"sleep 600"), "untidy")
-		dev.stop()
-		s.equal(s.leftovers("container_"), "")
+		s.Logged(s.Detach("--", "sh", "-c", untidy+"sleep 600"), "untidy")
+		dev.Stop()
+		s.Equal(s.Leftovers("container_"), "")
 	})
 }
 
 func TestContainerWhoseShimDiesIsKilled(t *testing.T) {
-	withEachExecutor(t, func(s *sandbox, executor string) {
-		run := s.nmd("run", "--json", executor, "--", "sh", "-c", `[ $NMD_TASK_TRY = 1 ] || exit 0; sleep 600 & echo "$CONTAINER_ID is up"; wait`).prints("is up", 1)
-		must(s.T, syscall.Kill(s.onlyProcess("nmd shim "+strings.Fields(run.stdout.String())[0]), syscall.SIGKILL))
-		task := run.exits(0).jobSummary().Tasks[0].Earlier[0]
-		s.equal(task.ExitStatus, yarn.ExitAborted)
-		s.contains(task.Diagnostics, "shim died")
-		s.equal(s.leftovers("container_"), "")
+	withEachExecutor(t, func(s *harness.Sandbox, executor string) {
+		run := s.Nmd("run", "--json", executor, "--", "sh", "-c", `[ $NMD_TASK_TRY = 1 ] || exit 0; sleep 600 & echo "$CONTAINER_ID is up"; wait`).Prints("is up", 1)
+		s.Must(syscall.Kill(s.OnlyProcess("nmd shim "+strings.Fields(run.Stdout.String())[0]), syscall.SIGKILL))
+		task := jobSummary(run.Exits(0)).Tasks[0].Earlier[0]
+		s.Equal(task.ExitStatus, yarn.ExitAborted)
+		s.Contains(task.Diagnostics, "shim died")
+		s.Equal(s.Leftovers("container_"), "")
 	})
 }
 
 func TestJobWhoseLastMasterDiesFailsAndLeavesNothing(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-Dyarn.resourcemanager.am.max-attempts=1")
-	run := s.nmd("run", "--", "sh", "-c", "echo up; sleep 600").prints("up", 1)
-	must(t, syscall.Kill(s.onlyProcess(s.path("dev/bin/nmd internal-am")), syscall.SIGKILL))
-	s.contains(run.exits(125).stderr.String(), "ApplicationMaster", "status 137")
-	s.equal(run.stdout.String(), "up\n")
-	s.isIdle()
+	s := harness.NewAsRoot(t)
+	s.Dev("-Dyarn.resourcemanager.am.max-attempts=1")
+	run := s.Nmd("run", "--", "sh", "-c", "echo up; sleep 600").Prints("up", 1)
+	s.Must(syscall.Kill(s.OnlyProcess(s.Path("dev/bin/nmd internal-am")), syscall.SIGKILL))
+	s.Contains(run.Exits(125).Stderr.String(), "ApplicationMaster", "status 137")
+	s.Equal(run.Stdout.String(), "up\n")
+	s.IsIdle()
 }
 
 func TestDeadPluginIsStartedAgain(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev()
-	before := s.nmd("run", "--", workloadBinary, "-bytes", "1", "-gate", s.path("gate"), "alloc").prints("holding", 1)
-	must(t, syscall.Kill(s.onlyProcess("nmd internal-plugin linux"), syscall.SIGKILL))
-	s.write("gate", "")
-	before.exits(0)
-	s.contains(s.nmd("run", "--", "cat", "/proc/self/cgroup").output(), "/batch/container_")
-	s.isIdle()
+	s := harness.NewAsRoot(t)
+	s.Dev()
+	before := s.Nmd("run", "--", harness.Workload, "-bytes", "1", "-gate", s.Path("gate"), "alloc").Prints("holding", 1)
+	s.Must(syscall.Kill(s.OnlyProcess("nmd internal-plugin linux"), syscall.SIGKILL))
+	s.Write("gate", "")
+	before.Exits(0)
+	s.Contains(s.Nmd("run", "--", "cat", "/proc/self/cgroup").Output(), "/batch/container_")
+	s.IsIdle()
 }
 
 func TestRestartSweepsWhatAKilledNodeLeft(t *testing.T) {
-	withEachExecutor(t, func(s *sandbox, executor string) {
-		dev := s.dev(executor)
-		s.logged(s.detach("--", "sh", "-c", untidy+"sleep 600"), "untidy")
-		dev.signal(syscall.SIGKILL)
-		dev.wait()
-		s.contains(s.leftovers("container_"), "sleep 600")
-		s.write("dev/state/apps/application_1_0001/app.json", "")
+	withEachExecutor(t, func(s *harness.Sandbox, executor string) {
+		dev := s.Dev(executor)
+		s.Logged(s.Detach("--", "sh", "-c", untidy+"sleep 600"), "untidy")
+		dev.Kill()
+		s.Contains(s.Leftovers("container_"), "sleep 600")
+		s.Write("dev/state/apps/application_1_0001/app.json", "")
 
 		// An RM that has lost its state does not know the job, and has it ended.
-		must(s.T, os.RemoveAll(s.path("dev/rm")))
-		s.contains(s.dev(executor).stderr.String(), "unreadable record aside")
-		s.eventually("the old job to go", func() string { return s.leftovers("container_") })
-		s.isIdle()
-		s.nmd("run", "--", "true").exits(0)
+		s.Must(os.RemoveAll(s.Path("dev/rm")))
+		s.Contains(s.Dev(executor).Stderr.String(), "unreadable record aside")
+		s.Eventually("the old job to go", func() string { return s.Leftovers("container_") })
+		s.IsIdle()
+		s.Nmd("run", "--", "true").Exits(0)
 	})
 }
 
 func TestOldLogsAreDeleted(t *testing.T) {
-	s := newSandbox(t)
-	s.dev(withoutCgroups, "-Dyarn.nodemanager.log.retain-seconds=1")
-	app := s.detach("--", "sh", "-c", `mkdir -p "$LOG_DIRS/a/b"; chmod 0 "$LOG_DIRS/a" "$LOG_DIRS"`)
-	s.nmd("app", "wait", app).exits(0)
-	s.eventually("the logs to go", func() string {
-		logs, _ := os.ReadDir(s.path("dev/logs"))
-		records, _ := os.ReadDir(s.path("dev/state/apps"))
-		return strings.Repeat("still there", min(1, len(logs)+len(records)))
+	s := harness.New(t)
+	s.Dev(harness.WithoutCgroups, "-Dyarn.nodemanager.log.retain-seconds=1")
+	app := s.Detach("--", "sh", "-c", `mkdir -p "$LOG_DIRS/a/b"; chmod 0 "$LOG_DIRS/a" "$LOG_DIRS"`)
+	s.Nmd("app", "wait", app).Exits(0)
+	s.Eventually("the logs to go", func() string {
+		return s.Shell("find dev/logs dev/state/apps -mindepth 1 -maxdepth 1")
 	})
-	s.nmd("app", "logs", app).fails(1, "logs are kept for a limited time")
+	s.Nmd("app", "logs", app).Fails(1, "logs are kept for a limited time")
 }
 
 func TestSecondNodeOnOneDirectoryIsRefused(t *testing.T) {
-	s := newRootSandbox(t)
-	rm := s.rm(nil)
-	s.useRM(rm.ready("rm"))
-	s.node(nil, "node", rm).ready("node")
-	run := s.nmd("run", "--", workloadBinary, "-bytes", "1", "-gate", s.path("gate"), "alloc").prints("holding", 1)
-	s.node(nil, "node", rm).fails(1, "another nmd is using it")
-	s.write("gate", "")
-	run.exits(0)
+	s := harness.NewAsRoot(t)
+	rm := s.RM(nil)
+	s.UseRM(rm.Ready("rm"))
+	s.Node(nil, "node", rm).Ready("node")
+	run := s.Nmd("run", "--", harness.Workload, "-bytes", "1", "-gate", s.Path("gate"), "alloc").Prints("holding", 1)
+	s.Node(nil, "node", rm).Fails(1, "another nmd is using it")
+	s.Write("gate", "")
+	run.Exits(0)
 }
+
+func TestShortContainersLeaveNothingBehind(t *testing.T) { harness.NewAsRoot(t).LeaksNothingOver(100) }

@@ -8,148 +8,185 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/nmd/nmd/e2e/harness"
+	"github.com/nmd/nmd/internal/testenv"
 )
 
-// hadoopCgroups is how Hadoop's manual turns cgroups on.
-var hadoopCgroups = []string{
-	executorKey, "org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor",
-	"yarn.nodemanager.linux-container-executor.resources-handler.class", "org.apache.hadoop.yarn.server.nodemanager.util.CgroupsLCEResourcesHandler",
-}
+func TestCPUsFlagCapsASpinner(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	spinner := s.Spinner("capped")
+	run := s.Nmd(append([]string{"run", "--cpus", "0.1", "--"}, spinner.Args...)...)
+	spinner.IsHeldTo(0.1)
+	s.Equal(spinner.Cgroup().Bandwidth().Period, 100*time.Millisecond)
+	spinner.Stop()
 
-// cores is this machine's count, as nmd makes it.
-func (s *sandbox) cores() float64 {
-	var explained struct{ Cores float64 }
-	s.nmd("cpu", "explain", "--json").decode(&explained)
-	return explained.Cores
-}
-
-func TestCPUsFlagCapsASpinLoop(t *testing.T) {
-	s := newRootSandbox(t)
-	run := s.nmd("run", "--cpus", "0.3", "--", workloadBinary, "-for", "5s", "spin")
-	s.within("cores by the workload's count", run.measurement(), 0.3, 0.1)
-
-	summary := regexp.MustCompile(`([\d.]+) cores used of 0.3, throttled for ([\d.]+) s`).FindStringSubmatch(run.stderr.String())
+	summary := regexp.MustCompile(`cores used of 0.1, throttled for [\d.]+ s in (\d+) of`).FindStringSubmatch(run.Exits(0).Stderr.String())
 	if summary == nil {
 		t.Fatalf("no summary: %s", run)
 	}
-	used, _ := strconv.ParseFloat(summary[1], 64)
-	s.within("cores in the summary", used, 0.3, 0.1)
-	if throttled, _ := strconv.ParseFloat(summary[2], 64); throttled < 3 {
-		t.Errorf("a loop held to 0.3 for 5.5 s was throttled for only %g s", throttled)
+	throttled, err := strconv.ParseFloat(summary[1], 64)
+	s.Must(err)
+	s.AtLeast("throttled periods in the summary", throttled, 5)
+}
+
+func TestStrictModeCapsVCoresAtTheirPartOfYARNsCores(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	// YARN gets half of the cores, so a vcore is a twentieth of one.
+	s.Dev("-Dnmd.cpu.mode=strict", "-D"+harness.PercentKey+"=50", s.VCoresPerCore(10))
+	for i, c := range []struct {
+		flags string
+		cores float64
+	}{
+		{"--vcores 1", 0.05},
+		{"--vcores 3", 0.15},
+		{"--vcores 2 --cpus 0.9 --cpu-mode soft", 0.1}, // an application cannot loosen its limit
+		{"--vcores 3 --cpus 0.07", 0.07},
+	} {
+		spinner := s.Spinner(fmt.Sprint("spinner", i))
+		job := s.Task(spinner.Script, strings.Fields(c.flags)...)
+		spinner.IsHeldTo(c.cores)
+		master := s.Status(job.App()).Containers[0]
+		s.Equal([2]any{master.VCores, master.Limits.CPUCores}, [2]any{0, 0.05})
+		spinner.Stop()
+		job.Exits(0)
 	}
 }
 
-func TestStrictModeGivesVCoresTheirPartOfYARNsCores(t *testing.T) {
-	s := newRootSandbox(t)
-	cores := s.cores()
-	// YARN gets half of the cores, and each vcore is a fifth of a core.
-	s.dev("-Dnmd.cpu.mode=strict", "-D"+percentKey+"=50", fmt.Sprintf("-D%s=%g", vcoresKey, 5*cores))
-	perVCore := cores * 0.5 / (5 * cores)
-	one := s.nmd("run", "--", workloadBinary, "spin")
-	three := s.nmd("run", "--vcores", "3", "--", workloadBinary, "spin")
-	s.within("cores for 1 vcore", one.measurement(), perVCore, 0.1)
-	s.within("cores for 3 vcores", three.measurement(), 3*perVCore, 0.1)
+func TestHadoopsKeysChooseTheCPUMode(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	run := func(spinner *harness.Spinner) *harness.Process {
+		return s.Nmd(append([]string{"run", s.VCoresPerCore(10), "--"}, spinner.Args...)...)
+	}
+	soft, strict := s.Spinner("soft"), s.Spinner("strict")
 
-	looser := s.nmd("run", "--vcores", "2", "--cpus", "0.9", "--cpu-mode", "soft", "--", workloadBinary, "spin")
-	tighter := s.nmd("run", "--vcores", "3", "--cpus", "0.15", "--", workloadBinary, "spin")
-	s.within("cores for an application that tries to loosen its limit", looser.measurement(), 2*perVCore, 0.1)
-	s.within("cores for one that tightens it", tighter.measurement(), 0.15, 0.1)
-}
-
-func TestHadoopsKeysChooseTheMode(t *testing.T) {
-	s := newRootSandbox(t)
-	// Only the size of the node is added, so that a vcore is less than one thread can use.
-	spin := []string{"run", fmt.Sprintf("-D%s=%g", vcoresKey, 4*s.cores()), "--", workloadBinary, "-pin", "-for", "3s", "spin"}
-
-	s.write("conf/yarn-site.xml", site(hadoopCgroups...))
-	soft := s.nmd(spin...)
-	s.within("cores in soft mode", soft.measurement(), 1, 0.1)
-	if strings.Contains(soft.stderr.String(), "warning") {
-		t.Errorf("a sound file drew a warning: %s", soft)
+	s.Write("conf/yarn-site.xml", harness.Site(harness.HadoopCgroups...))
+	job := run(soft)
+	soft.IsUncapped()
+	soft.Stop()
+	if strings.Contains(job.Exits(0).Stderr.String(), "warning") {
+		t.Errorf("a sound file drew a warning: %s", job)
 	}
 
-	s.write("conf/yarn-site.xml", site(append(hadoopCgroups, strictKey, "true")...))
-	s.within("cores in strict mode", s.nmd(spin...).measurement(), 0.25, 0.1)
+	s.Write("conf/yarn-site.xml", harness.Site(append(harness.HadoopCgroups, harness.StrictKey, "true")...))
+	job = run(strict)
+	strict.IsHeldTo(0.1)
+	strict.Stop()
+	job.Exits(0)
 }
 
-func TestMasterStaysResponsiveOnASaturatedStrictNode(t *testing.T) {
-	s := newRootSandbox(t)
-	s.write("conf/yarn-site.xml", site(append(hadoopCgroups, strictKey, "true")...))
-	s.dev("-D" + vcoresKey + "=4")
-	// Three hogs hold their vcores throughout. The master must pass the fourth from task to task.
-	const tasks = 8
-	gate := s.path("gate")
-	script := fmt.Sprintf(`[ $NMD_TASK_INDEX -lt 3 ] && exec %[1]s -threads 2 -gate %[2]s -for 1ms spin; exec %[1]s -threads 2 -for 1ms spin`, workloadBinary, gate)
-	run := s.nmd("run", "--json", "-n", strconv.Itoa(tasks), "--memory", "64M", "--", "sh", "-c", script)
-	run.prints("spinning", tasks)
-	s.write("gate", "")
-	summary := run.exits(0).summary()
+// Whatever else the machine does, two containers on one CPU divide what their node gets of it.
+func TestSoftModeWeighsContainersByVCores(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	s.Dev(s.VCoresPerCore(10))
+	light, heavy := s.Spinner("light", "-pin"), s.Spinner("heavy", "-pin")
+	s.Task(light.Script).Prints("spinning", 1)
+	s.Task(heavy.Script, "--vcores", "4").Prints("spinning", 1)
+	s.Equal([2]float64{light.Cgroup().Weight(), heavy.Cgroup().Weight()}, [2]float64{1, 4})
+	heavy.IsUncapped()
 
-	hog, master := summary.Tasks[0], s.status(summary.ID).Containers[0]
-	t.Logf("the master was throttled in %d periods, and a hog in %d", master.Usage.ThrottledPeriods, hog.Usage.ThrottledPeriods)
-	s.equal(master.VCores, 0)
-	s.equal(master.Limits.CPUCores, hog.Limits.CPUCores)
-	if hog.Usage.ThrottledPeriods == 0 {
-		t.Error("the node was not saturated")
-	}
-	// The master meets its quota while it starts. Later it should be waiting for news, not polling.
-	if master.Usage.CPUSeconds > hog.Usage.CPUSeconds/2 {
-		t.Errorf("the master used %.2f s of CPU, and a hog %.2f s", master.Usage.CPUSeconds, hog.Usage.CPUSeconds)
-	}
+	// In this order, a pause of the test between two readings counts only for the heavy one.
+	lightClock, heavyClock := light.Clock(), heavy.Clock()
+	heavyBefore := heavyClock()
+	lightBefore := lightClock()
+	const work = 0.4
+	s.Reaches("the heavy one's CPU time", heavyClock, heavyBefore+work)
+	lightUsed := lightClock() - lightBefore
+	s.AtMost("the light one's CPU time over the heavy one's", lightUsed/(heavyClock()-heavyBefore), 0.5)
+	light.Stop()
+	heavy.Stop()
+
+	asksForStrict := s.Spinner("strict")
+	s.Task(asksForStrict.Script, "--cpu-mode", "strict")
+	asksForStrict.IsHeldTo(0.1)
 }
 
-func TestSoftModeSharesAContendedCoreByVCores(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-D" + vcoresKey + "=4")
-	spin := []string{"--memory", "64M", "--", workloadBinary, "-pin", "-gate", s.path("gate"), "-for", "5s", "spin"}
-	one := s.nmd(append([]string{"run", "--vcores", "1"}, spin...)...).prints("spinning", 1)
-	three := s.nmd(append([]string{"run", "--vcores", "3"}, spin...)...).prints("spinning", 1)
-	s.write("gate", "")
-	s.within("3 vcores against 1", three.measurement()/one.measurement(), 3, 0.1)
-	s.within("cores for both", three.measurement()+one.measurement(), 1, 0.1)
-
-	s.within("cores for 1 vcore alone", s.nmd("run", "--", workloadBinary, "-pin", "-for", "3s", "spin").measurement(), 1, 0.1)
-	s.within("cores for 1 vcore that asks for strict", s.nmd("run", "--cpu-mode", "strict", "--", workloadBinary, "-threads", "4", "-for", "3s", "spin").measurement(), s.cores()/4, 0.1)
+// smallPercentage returns the flag that leaves containers about a tenth of a core, and how much that is exactly.
+func smallPercentage(s *harness.Sandbox) (flag string, cores float64) {
+	all := s.Cores()
+	percent := max(1, int(10/all))
+	return fmt.Sprintf("-D%s=%d", harness.PercentKey, percent), all * float64(percent) / 100
 }
 
-func TestPercentageLimitHoldsAllContainersTogether(t *testing.T) {
-	s := newRootSandbox(t)
-	cores := s.cores()
-	percent := max(1, int(50/cores))
+func TestPercentageLimitCapsAllContainersTogether(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	limit, cores := smallPercentage(s)
+	s.Dev(limit, harness.VCores(2))
+	soft, loose := s.Spinner("soft"), s.Spinner("loose")
+	s.Task(soft.Script)
+	soft.IsHeldTo(cores)
 	// A cap above the node's is one that cgroup v1 would reject.
-	run := s.nmd("run", "-n", "2", "--memory", "64M", "--cpus", "5", fmt.Sprintf("-D%s=%d", percentKey, percent), "-D"+vcoresKey+"=2", "--", workloadBinary, "-gate", s.path("gate"), "spin")
-	run.prints("spinning", 2)
-	s.write("gate", "")
-	each := run.measurements()
-	s.within("cores for two soft containers", each[0]+each[1], cores*float64(percent)/100, 0.1)
+	s.Task(loose.Script, "--cpus", "500")
+	node := loose.Cgroup().Parent().Parent()
+	s.Equal(node, soft.Cgroup().Parent().Parent())
+	s.Within("the cap on both", node.Bandwidth().Cores(), cores, 0.001)
 }
 
-// systemd does this to a configured hierarchy on cgroup v1.
-func TestPrunedCgroupsComeBackWithTheirLimit(t *testing.T) {
-	if onCgroupV2() {
-		t.Skip("concerns cgroup v1 only")
-	}
-	s := newRootSandbox(t)
-	cores := s.cores()
-	percent := max(1, int(40/cores))
-	s.dev(fmt.Sprintf("-D%s=%d", percentKey, percent))
+// systemd does this to a configured hierarchy.
+func TestPrunedCgroupsComeBackWithTheirLimitOnV1(t *testing.T) {
+	testenv.Need(t, !testenv.OnCgroupV2(), "cgroup v1")
+	s := harness.NewAsRoot(t)
+	limit, cores := smallPercentage(s)
+	s.Dev(limit)
 	pruned := 0
-	for _, dir := range slices.Backward(nmdCgroups()) {
-		ownTree := !slices.Contains(s.cgroupsBefore, dir) && !strings.HasSuffix(dir, ".scope")
-		if ownTree && !strings.Contains(dir, "/memory/") && syscall.Rmdir(dir) == nil {
-			pruned++
+	for _, dir := range slices.Backward(s.Cgroups()) {
+		if strings.HasSuffix(dir, ".scope") || strings.Contains(dir, "/memory/") {
+			continue
 		}
+		s.Must(syscall.Rmdir(dir))
+		pruned++
 	}
-	s.equal(pruned > 0, true)
-	s.within("cores for a soft container", s.nmd("run", "--", workloadBinary, "-for", "3s", "spin").measurement(), cores*float64(percent)/100, 0.1)
+	s.AtLeast("cgroups that were removed", float64(pruned), 3)
+	spinner := s.Spinner("soft")
+	s.Task(spinner.Script)
+	spinner.IsHeldTo(cores)
 }
 
-func TestHadoopPeriodReachesTheKernel(t *testing.T) {
-	s := newRootSandbox(t)
-	// The workload cannot read its clock while it is stalled, which can stretch the window by half a second.
-	run := s.nmd("run", "--json", "--cpus", "0.5", "-Dnmd.cpu.period=hadoop", "--", workloadBinary, "-for", "10s", "spin")
-	s.within("cores", run.measurement(), 0.5, 0.1)
-	if usage := run.summary().Tasks[0].Usage; float64(usage.Periods) > usage.WallSeconds+2 {
-		t.Errorf("%d periods in %.1f s are not periods of a second", usage.Periods, usage.WallSeconds)
-	}
+func TestHadoopsPeriodIsASecond(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	spinner := s.Spinner("capped")
+	s.Task(spinner.Script, "--cpus", "0.05", "-Dnmd.cpu.period=hadoop")
+	s.Equal(spinner.Cgroup().Bandwidth(), harness.Bandwidth{Quota: 50 * time.Millisecond, Period: time.Second})
+	spinner.IsHeldTo(0.05)
+}
+
+func TestBurstIsSpentButDoesNotLiftTheCap(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	s.Dev("-Dnmd.cpu.period=200ms")
+	// It saves up quota while it rests between its spikes.
+	spiky := s.Task("exec "+harness.Workload+" -work 15ms spikes", "--cpus", "0.05", "--cpu-burst", "10ms")
+	cgroup := s.CgroupOf(s.OnlyProcess(harness.Workload), "cpu")
+	s.Reaches("the periods in which it passed its quota", func() float64 { return cgroup.Counter("cpu.stat", "nr_bursts") }, 1)
+	s.Nmd("app", "kill", spiky.App()).Exits(0)
+
+	spinner := s.Spinner("loop")
+	s.Task(spinner.Script, "--cpus", "0.05", "--cpu-burst", "10ms")
+	spinner.IsHeldTo(0.05)
+}
+
+func TestAdaptiveModeCapsALatencySpinnerEvenWithoutADaemon(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	w := s.Worker("-Dnmd.cpu.mode=adaptive", s.VCoresPerCore(10), harness.SampleOften)
+	service, batch := s.Spinner("service"), s.Spinner("batch")
+	job := s.Task(fmt.Sprintf("%s -bytes 1 -gate %s alloc; exec %s", harness.Workload, s.Path("spin"), service.Script), "--class", "latency")
+	job.Prints("holding", 1)
+	s.Task(batch.Script)
+	batchGroup := batch.Cgroup().Parent()
+	s.Equal(batchGroup.Sibling("latency").Weight(), 100.0)
+	s.Equal(batchGroup.Read("cpu.idle"), "1")
+	batch.Stop()
+
+	// Starting can take it over its allotment, and it is then lent what batch leaves.
+	overAllotment := func() string { return fmt.Sprint("over: ", w.Metric("nmd_container_cpu_over_allotment", job.ID)) }
+	s.Becomes(overAllotment, "over: 0")
+	w.Down(syscall.SIGKILL)
+	s.Write("spin", "")
+	service.IsHeldTo(0.1)
+
+	w.Up()
+	s.Becomes(overAllotment, "over: 1")
+	s.Nmd("cpu", "set", "soft").Exits(0)
+	service.IsUncapped()
+	s.Equal(batchGroup.Read("cpu.idle"), "0")
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/nmd/nmd/e2e/harness"
 )
 
 // webServer serves the sandbox's directory "www" on loopback. The name "slow" stalls halfway until it is released.
@@ -22,7 +24,7 @@ type webServer struct {
 	stalled  int
 }
 
-func (s *sandbox) webServer(start func(http.Handler) *httptest.Server) *webServer {
+func serveFiles(s *harness.Sandbox, start func(http.Handler) *httptest.Server) *webServer {
 	web := &webServer{release: make(chan struct{}), requests: map[string]int{}}
 	note := func(path string, requests, stalled int) {
 		web.mu.Lock()
@@ -32,7 +34,7 @@ func (s *sandbox) webServer(start func(http.Handler) *httptest.Server) *webServe
 	}
 	web.Server = start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if note(r.URL.Path, 1, 0); r.URL.Path != "/slow" {
-			http.FileServer(http.Dir(s.path("www"))).ServeHTTP(w, r)
+			http.FileServer(http.Dir(s.Path("www"))).ServeHTTP(w, r)
 			return
 		}
 		fmt.Fprint(w, "first half, ")
@@ -62,89 +64,89 @@ func (web *webServer) slowDownloads() string {
 }
 
 func TestFilesAndArchivesAreDownloaded(t *testing.T) {
-	s := newRootSandbox(t)
-	plain, secure := s.webServer(httptest.NewServer), s.webServer(httptest.NewTLSServer)
-	s.write("www/note", "note\n")
-	s.write("www/large", strings.Repeat("x", 2<<20))
-	s.shell(`cd www; tar -czf tree.tgz note; tar -czf bomb.tgz large`)
-	s.nmd("run", "--file", secure.URL+"/note", "--", "true").fails(125, "certificate")
+	s := harness.NewAsRoot(t)
+	plain, secure := serveFiles(s, httptest.NewServer), serveFiles(s, httptest.NewTLSServer)
+	s.Write("www/note", "note\n")
+	s.Write("www/large", strings.Repeat("x", 2<<20))
+	s.Shell(`cd www; tar -czf tree.tgz note; tar -czf bomb.tgz large`)
+	s.Nmd("run", "--file", secure.URL+"/note", "--", "true").Fails(125, "certificate")
 
-	s.env = append(s.env, "SSL_CERT_FILE="+s.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))))
-	s.dev("-Dnmd.localizer.max-mb=1")
-	s.equal(s.nmd("run", "--file", plain.URL+"/note", "--archive", secure.URL+"/tree.tgz#tree", "--", "cat", "note", "tree/note").output(), "note\nnote\n")
-	missing := s.nmd("run", "--file", plain.URL+"/missing?key=hunter2", "--", "true")
-	missing.fails(125, plain.URL+"/missing", "404")
-	s.equal(strings.Contains(missing.stderr.String(), "hunter2"), false)
-	s.nmd("run", "--file", plain.URL+"/large", "--", "true").fails(125, "larger than the limit of 1 MiB")
-	s.nmd("run", "--archive", plain.URL+"/bomb.tgz", "--", "true").fails(125, "larger than the limit of 1 MiB")
-	s.isIdle()
+	s.Env = append(s.Env, "SSL_CERT_FILE="+s.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))))
+	s.Dev("-Dnmd.localizer.max-mb=1")
+	s.Equal(s.Nmd("run", "--file", plain.URL+"/note", "--archive", secure.URL+"/tree.tgz#tree", "--", "cat", "note", "tree/note").Output(), "note\nnote\n")
+	missing := s.Nmd("run", "--file", plain.URL+"/missing?key=hunter2", "--", "true")
+	missing.Fails(125, plain.URL+"/missing", "404")
+	s.Equal(strings.Contains(missing.Stderr.String(), "hunter2"), false)
+	s.Nmd("run", "--file", plain.URL+"/large", "--", "true").Fails(125, "larger than the limit of 1 MiB")
+	s.Nmd("run", "--archive", plain.URL+"/bomb.tgz", "--", "true").Fails(125, "larger than the limit of 1 MiB")
+	s.IsIdle()
 }
 
 func TestVisibilityDecidesWhoSharesACopy(t *testing.T) {
-	s := newRootSandbox(t)
-	web := s.webServer(httptest.NewServer)
-	w := s.worker("-Dnmd.users.min-uid=1")
+	s := harness.NewAsRoot(t)
+	web := serveFiles(s, httptest.NewServer)
+	w := s.Worker("-Dnmd.users.min-uid=1")
 	for visibility, downloads := range map[string]int{"application": 3, "private": 2, "public": 1} {
-		s.write("www/"+visibility, "whole")
+		s.Write("www/"+visibility, "whole")
 		// A public copy is everyone's, so no user may change it.
 		run := []string{"run", "--visibility", visibility, "--file", web.URL + "/" + visibility + "#f", "--", "sh", "-c", `cat f; [ $0 != public ] || ! chmod u+w f`, visibility}
-		s.equal(s.nmdAs(s.nobody(), run...).output(), "whole")
-		w.down(syscall.SIGKILL)
-		w.up()
-		s.equal(s.nmdAs(s.nobody(), run...).output()+s.nmdAs(s.daemon(), run...).output(), "wholewhole")
-		s.equal(web.count("/"+visibility), downloads)
+		s.Equal(s.NmdAs(s.Nobody(), run...).Output(), "whole")
+		w.Down(syscall.SIGKILL)
+		w.Up()
+		s.Equal(s.NmdAs(s.Nobody(), run...).Output()+s.NmdAs(s.Daemon(), run...).Output(), "wholewhole")
+		s.Equal(web.count("/"+visibility), downloads)
 	}
 
-	must(t, os.Chmod(s.write("secret", "root's own"), 0o600))
-	s.nmd("run", "--visibility", "public", "--file", s.path("secret"), "--", "true").fails(125, "secret", "PUBLIC")
+	s.Must(os.Chmod(s.Write("secret", "root's own"), 0o600))
+	s.Nmd("run", "--visibility", "public", "--file", s.Path("secret"), "--", "true").Fails(125, "secret", "PUBLIC")
 }
 
 func TestCacheDropsTheOldestThatIsNotInUse(t *testing.T) {
-	s := newRootSandbox(t)
-	web := s.webServer(httptest.NewServer)
-	w := s.worker("-D"+vcoresKey+"=2", "-Dyarn.nodemanager.localizer.cache.target-size-mb=3")
-	fetch := func(name, script string) task {
-		s.write("www/"+name, strings.Repeat("x", 900<<10))
-		return s.task(script+"wc -c <"+name, "--visibility", "public", "--file", web.URL+"/"+name)
+	s := harness.NewAsRoot(t)
+	web := serveFiles(s, httptest.NewServer)
+	w := s.Worker(harness.VCores(2), "-Dyarn.nodemanager.localizer.cache.target-size-mb=3")
+	fetch := func(name, script string) harness.Task {
+		s.Write("www/"+name, strings.Repeat("x", 900<<10))
+		return s.Task(script+"wc -c <"+name, "--visibility", "public", "--file", web.URL+"/"+name)
 	}
-	inUse := fetch("oldest", s.until("gate"))
+	inUse := fetch("oldest", s.Until("gate"))
 	for _, name := range []string{"a", "b", "a", "c", "a", "b"} {
-		s.equal(fetch(name, "").measurement(), float64(900<<10))
+		s.Equal(fetch(name, "").Measurement(), float64(900<<10))
 	}
-	s.equal([3]int{web.count("/a"), web.count("/b"), web.count("/c")}, [3]int{1, 2, 1})
-	s.atMost("MiB in the cache", w.metric("nmd_node_cache_bytes", "")/(1<<20), 3)
-	s.becomes(func() string { return s.shell(`echo "$(find node/local/filecache -type f | wc -l) files"`) }, "3 files")
-	s.write("gate", "")
-	s.equal(inUse.measurement(), float64(900<<10))
+	s.Equal([3]int{web.count("/a"), web.count("/b"), web.count("/c")}, [3]int{1, 2, 1})
+	s.AtMost("MiB in the cache", w.Metric("nmd_node_cache_bytes", "")/(1<<20), 3)
+	s.Becomes(func() string { return s.Shell(`echo "$(find node/local/filecache -type f | wc -l) files"`) }, "3 files")
+	s.Write("gate", "")
+	s.Equal(inUse.Measurement(), float64(900<<10))
 }
 
 func TestKillDuringADownloadHoldsUpNobodyElse(t *testing.T) {
-	s := newRootSandbox(t)
-	web := s.webServer(httptest.NewServer)
-	w := s.worker("-D" + vcoresKey + "=3")
+	s := harness.NewAsRoot(t)
+	web := serveFiles(s, httptest.NewServer)
+	w := s.Worker(harness.VCores(3))
 	fetch := func() string {
-		return s.detach("--visibility", "private", "--file", web.URL+"/slow", "--", "cat", "slow")
+		return s.Detach("--visibility", "private", "--file", web.URL+"/slow", "--", "cat", "slow")
 	}
 
 	alone := fetch()
-	s.becomes(web.slowDownloads, "1 begun, 1 under way")
-	s.nmd("app", "kill", alone).exits(0)
-	s.becomes(web.slowDownloads, "1 begun, 0 under way")
+	s.Becomes(web.slowDownloads, "1 begun, 1 under way")
+	s.Nmd("app", "kill", alone).Exits(0)
+	s.Becomes(web.slowDownloads, "1 begun, 0 under way")
 
 	first := fetch()
-	s.becomes(web.slowDownloads, "2 begun, 1 under way")
+	s.Becomes(web.slowDownloads, "2 begun, 1 under way")
 	second := fetch()
-	s.becomes(func() string { return fmt.Sprint(s.status(second).Containers) }, "PREPARING -1000  root nobody linux 1")
-	s.nmd("app", "kill", first).exits(0)
-	s.equal(web.count("/slow") <= 3, true) // 3 only if the kill came before the second had joined
+	s.Becomes(func() string { return fmt.Sprint(s.Status(second).Containers) }, "PREPARING -1000  root nobody linux 1")
+	s.Nmd("app", "kill", first).Exits(0)
+	s.Equal(web.count("/slow") <= 3, true) // 3 only if the kill came before the second had joined
 
 	// A restart takes the download up again.
 	begun := web.count("/slow")
-	w.down(syscall.SIGKILL)
-	w.up()
-	s.eventually("a new download", func() string { return strings.Repeat(web.slowDownloads(), max(0, begun+1-web.count("/slow"))) })
+	w.Down(syscall.SIGKILL)
+	w.Up()
+	s.Eventually("a new download", func() string { return strings.Repeat(web.slowDownloads(), max(0, begun+1-web.count("/slow"))) })
 	close(web.release)
-	s.nmd("app", "wait", second).exits(0)
-	s.equal(s.nmd("app", "logs", second).output(), "first half, second half")
-	s.equal(s.shell(`ls node/local/usercache/*/filecache | wc -l`), "1")
+	s.Nmd("app", "wait", second).Exits(0)
+	s.Equal(s.Nmd("app", "logs", second).Output(), "first half, second half")
+	s.Equal(s.Shell(`ls node/local/usercache/*/filecache | wc -l`), "1")
 }

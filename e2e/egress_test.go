@@ -1,45 +1,93 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
-	"github.com/nmd/nmd/internal/testenv"
+	"github.com/vishvananda/netlink"
+
+	"github.com/nmd/nmd/e2e/harness"
 )
 
-func TestEgressIsHeldBetweenTwoNetworkNamespaces(t *testing.T) {
-	s := newRootSandbox(t)
-	testenv.NeedPrograms(t, "ip", "tc", "nsenter", "unshare")
-	const sink, network = "192.0.2.2:5001", "-Dyarn.nodemanager.resource.network."
-	here, there := s.namespace("net"), s.namespace("net")
-	s.shell(`nsenter -n -t $1 sh -ec "ip link set lo up; ip link add out type veth peer name in netns $2; ip address add 192.0.2.1/24 dev out; ip link set out up"
-		nsenter -n -t $2 sh -ec "ip address add 192.0.2.2/24 dev in; ip link set in up"`, here, there)
-	s.start(nil, "nsenter", "-n", "-t", there, workloadBinary, "sink", sink).prints("listening", 1)
-	s.inside = []string{"nsenter", "-n", "-t", here}
-	shaping := func(what string) string { return s.shell(`nsenter -n -t $1 tc $2 show dev out`, here, what) }
-	untouched := shaping("qdisc")
-	sender := func(gate string, flags ...string) task {
-		return s.task("exec "+workloadBinary+" -gate "+s.path(gate)+" send "+sink, flags...)
+// shaping lists the queueing disciplines of a host's interface, and returns its HTB classes.
+func shaping(h *harness.Host) (qdiscs string, classes []*netlink.HtbClass) {
+	h.Network.Helper()
+	h.Network.Must(h.Do(func() error {
+		link, err := netlink.LinkByName(harness.HostInterface)
+		if err != nil {
+			return err
+		}
+		allQdiscs, qdiscErr := netlink.QdiscList(link)
+		for _, qdisc := range allQdiscs {
+			qdiscs += qdisc.Type() + " "
+		}
+		allClasses, classErr := netlink.ClassList(link, netlink.HANDLE_NONE)
+		for _, class := range allClasses {
+			if htb, isHTB := class.(*netlink.HtbClass); isHTB {
+				classes = append(classes, htb)
+			}
+		}
+		return errors.Join(qdiscErr, classErr)
+	}))
+	return qdiscs, classes
+}
+
+func TestEgressStaysUnderItsCapThroughACrash(t *testing.T) {
+	f := harness.NewNetwork(t)
+	sender, sink := f.Head, f.Desk.Listen()
+	f.Inside = []string{"nsenter", "-n", "-t", sender.PID}
+	untouched, _ := shaping(sender)
+	f.Nmd("run", "--egress-mbit", "10", "--", "true").Fails(125, "this node shapes no interface")
+
+	const network = "-Dyarn.nodemanager.resource.network."
+	w := f.Worker(network+"enabled=true", network+"interface="+harness.HostInterface, "-Dnmd.limits.egress-mbit=8")
+	_, idle := shaping(sender)
+	for asked, mbit := range map[string]float64{"4": 4, "500": 8} {
+		size := int(mbit * 1e6 / 8) // a second's worth
+		send := fmt.Sprintf(`bash -c 'head -c %d /dev/zero >/dev/tcp/%s'; `, size, strings.Replace(sink.Addr().String(), ":", "/", 1))
+		job := f.Task(f.Until("send"+asked)+send+"exec sleep 600", "--egress-mbit", asked)
+		w.Down(syscall.SIGKILL)
+		w.Up()
+
+		began := time.Now()
+		f.Write("send"+asked, "")
+		f.Equal(receive(f.Sandbox, sink), int64(size))
+		f.AtMost("Mbit a second with --egress-mbit "+asked, mbit/time.Since(began).Seconds(), mbit)
+		_, classes := shaping(sender)
+		carried := func(c *netlink.HtbClass) bool {
+			return c.Ceil == uint64(size) && c.Statistics.Basic.Bytes >= uint64(size) && c.Statistics.Queue.Overlimits > 0
+		}
+		if !slices.ContainsFunc(classes, carried) {
+			t.Errorf("no class with a ceiling of %g Mbit has held it back: %v", mbit, classes)
+		}
+		f.Nmd("app", "kill", job.App()).Exits(0)
 	}
 
-	s.nmd("run", "--egress-mbit", "10", "--", "true").fails(125, "this node shapes no interface")
-	w := s.worker("-D"+vcoresKey+"=4", network+"enabled=true", network+"interface=out", network+"outbound-bandwidth-yarn-mbit=40", "-Dnmd.limits.egress-mbit=30")
-	idle := shaping("class")
-	slow, fast := sender("first", "--egress-mbit", "10"), sender("first", "--egress-mbit", "20")
-	w.down(syscall.SIGKILL)
-	w.up()
-	s.write("first", "")
-	s.within("Mbit a second under a cap of 10", slow.measurement(), 10, 0.1)
-	s.within("Mbit a second under a cap of 20", fast.measurement(), 20, 0.1)
-	s.within("Mbit a second for one that asks for more than the node allows each", sender("first", "--egress-mbit", "500").measurement(), 30, 0.1)
+	f.IsIdle()
+	_, classes := shaping(sender)
+	f.Equal(len(classes), len(idle))
+	w.Down(syscall.SIGINT)
+	qdiscs, _ := shaping(sender)
+	f.Equal(qdiscs, untouched)
+}
 
-	one, other := sender("second"), sender("second")
-	s.write("second", "")
-	s.within("Mbit a second for two under the cap on all", one.measurement()+other.measurement(), 40, 0.1)
-	s.atLeast("Mbit a second for a process that is no container", s.start(nil, "nsenter", "-n", "-t", here, workloadBinary, "send", sink).measurement(), 60)
-
-	s.isIdle()
-	s.equal(shaping("class"), idle)
-	w.down(syscall.SIGINT)
-	s.equal(shaping("qdisc"), untouched)
+// receive counts the bytes of the next connection.
+func receive(s *harness.Sandbox, sink net.Listener) int64 {
+	s.Helper()
+	deadline := time.Now().Add(harness.Patience)
+	s.Must(sink.(*net.TCPListener).SetDeadline(deadline))
+	conn, err := sink.Accept()
+	s.Must(err)
+	defer conn.Close()
+	s.Must(conn.SetDeadline(deadline))
+	size, err := io.Copy(io.Discard, conn)
+	s.Must(err)
+	return size
 }

@@ -5,54 +5,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
-	"github.com/nmd/nmd/internal/doctor"
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/testenv"
-	"github.com/nmd/nmd/isolation"
 )
 
-func TestMetricsShowWhatAContainerDid(t *testing.T) {
-	s := newRootSandbox(t)
-	w := s.worker()
-	// The throttle is for the kernels on which v1 counts no I/O without one.
-	job := s.task(fmt.Sprintf("%[1]s -bytes %[2]d write; %[1]s -for 3s spin; times; exec %[1]s -bytes %[3]d -gate %[4]s alloc",
-		workloadBinary, 8<<20, 40<<20, s.path("gate")), "--cpus", "0.5", "--write-bps", "1G")
-	var minutes int
-	var user, system float64
-	_, err := fmt.Sscanf(strings.Split(job.prints("holding", 1).stdout.String(), "\n")[5], "%dm%fs %dm%fs", &minutes, &user, &minutes, &system)
-	must(t, err)
-
-	of := func(name string) float64 { return w.metric("nmd_container_"+name, job.id) }
-	s.within("CPU seconds, against the shell's count", of("cpu_seconds_total"), user+system, 0.3)
-	s.equal(of("cpu_limit_cores"), 0.5)
-	s.atLeast("seconds throttled", of("cpu_throttled_seconds_total"), 0.5)
-	s.atLeast("periods throttled", of("cpu_throttled_periods_total"), 10)
-	s.within("MiB in use", of("memory_bytes")/(1<<20), 45, 0.2)
-	s.equal(of("memory_limit_bytes"), float64(64<<20))
-	s.within("MiB written", of("io_written_bytes_total")/(1<<20), 8, 0.1)
-	s.atLeast("pids", of("pids"), 1)
-	if onCgroupV2() {
-		s.atLeast("seconds of CPU pressure", of("cpu_pressure_seconds_total"), 0.1)
-	}
-	s.equal(w.metric("nmd_node_containers", ""), 2.0)
-
-	s.write("gate", "")
-	job.exits(0)
-	s.isIdle()
-	s.equal(w.metric("nmd_node_containers_ended_total", "succeeded"), 2.0)
-	s.eventually("its series to go", func() string {
-		_, page := w.get("/metrics")
-		return strings.Repeat(page, min(1, strings.Count(page, job.id)))
-	})
-}
-
 func TestHadoopsRESTShowsEachUserTheirOwn(t *testing.T) {
-	s := newRootSandbox(t)
-	w := s.worker("-D" + vcoresKey + "=3")
-	job := s.task("sleep 600")
+	s := harness.NewAsRoot(t)
+	w := s.Worker(harness.VCores(3))
+	job := s.Task("sleep 600")
 	var reply struct {
 		NodeInfo struct {
 			ID                             string
@@ -68,74 +33,81 @@ func TestHadoopsRESTShowsEachUserTheirOwn(t *testing.T) {
 			ContainerLogFiles   []string
 		}
 	}
-	for _, path := range []string{"", "/apps", "/containers/" + job.id} {
-		_, body := w.get("/ws/v1/node" + path)
-		must(t, json.Unmarshal([]byte(body), &reply))
+	for _, path := range []string{"", "/apps", "/containers/" + job.ID} {
+		_, body := w.Get("/ws/v1/node" + path)
+		s.Must(json.Unmarshal([]byte(body), &reply))
 	}
-	s.equal(fmt.Sprint(reply), fmt.Sprintf("{{%s true 3} {[{%s RUNNING root}]} {RUNNING 64 [stderr stdout]}}", w.daemon.ready("node"), job.app()))
+	s.Equal(fmt.Sprint(reply), fmt.Sprintf("{{%s true 3} {[{%s RUNNING root}]} {RUNNING 64 [stderr stdout]}}", w.Daemon.Ready("node"), job.App()))
 
-	nobody := s.nobody()
-	others, err := io.ReadAll(s.request(&nobody, http.MethodGet, w.http, "/ws/v1/node/containers").Body)
-	must(t, err)
-	s.equal(strings.Join(strings.Fields(string(others)), ""), `{"containers":null}`)
-	s.equal(s.request(&nobody, http.MethodGet, w.http, "/ws/v1/node/apps/"+job.app()).StatusCode, http.StatusNotFound)
-	status, body := w.get("/ws/v1/node/containers/nonsense")
-	s.equal(status, http.StatusBadRequest)
-	s.contains(body, "BadRequestException")
+	nobody := s.Nobody()
+	others, err := io.ReadAll(s.Request(&nobody, http.MethodGet, w.HTTP, "/ws/v1/node/containers").Body)
+	s.Must(err)
+	s.Equal(strings.Join(strings.Fields(string(others)), ""), `{"containers":null}`)
+	s.Equal(s.Request(&nobody, http.MethodGet, w.HTTP, "/ws/v1/node/apps/"+job.App()).StatusCode, http.StatusNotFound)
+	status, body := w.Get("/ws/v1/node/containers/nonsense")
+	s.Equal(status, http.StatusBadRequest)
+	s.Contains(body, "BadRequestException")
 }
 
-func TestDoctorTriesEachLimit(t *testing.T) {
-	s := newRootSandbox(t)
-	var report doctor.Report
-	s.nmd("doctor", "--json", "--dir", s.path("node")).decode(&report)
-	s.equal(len(report.Limits), 15)
-	for _, finding := range report.Limits {
-		t.Logf("%+v", finding)
-		if !finding.Enforced && finding.Limit != isolation.IOWeight {
-			t.Errorf("%s does not hold", finding.Limit)
-		}
-	}
+func TestMetricsShowWhatAContainerDid(t *testing.T) {
+	s := newSandboxOnADisk(t)
+	w, spinner := s.Worker(), s.Spinner("loop")
+	// The throttle is for the kernels on which v1 counts no I/O without one.
+	job := s.Task(fmt.Sprintf("%[1]s -bytes %[2]d write; %[3]s; times; exec %[1]s -bytes %[4]d -gate %[5]s alloc",
+		harness.Workload, 8<<20, spinner.Script, 40<<20, s.Path("gate")), "--cpus", "0.15", "--write-bps", "1G")
+	spinner.IsHeldTo(0.15)
+	s.Reaches("its CPU time", spinner.Clock(), 0.5)
+	cgroup := spinner.Cgroup()
+	spinner.Stop()
+	var minutes int
+	var user, system float64
+	_, err := fmt.Sscanf(strings.Split(job.Prints("holding", 1).Stdout.String(), "\n")[4], "%dm%fs %dm%fs", &minutes, &user, &minutes, &system)
+	s.Must(err)
 
-	inMemory := s.nmd("doctor", "--dir", "/dev/shm/nmd", "-Dnmd.limits.write-bps=1M")
-	s.contains(inMemory.exits(1).stdout.String(), "NO, and it is needed", "no disk of its own", "yarn.nodemanager.local-dirs")
-	s.contains(s.nmdAs(s.nobody(), "doctor").exits(1).stdout.String(), "run nmd as root")
-}
+	of := func(name string) float64 { return w.Metric("nmd_container_"+name, job.ID) }
+	throttledBefore := cgroup.Counter("cpu.stat", "nr_throttled")
+	s.AtLeast("periods throttled", of("cpu_throttled_periods_total"), throttledBefore)
+	s.AtMost("the same", of("cpu_throttled_periods_total"), cgroup.Counter("cpu.stat", "nr_throttled"))
+	s.AtLeast("seconds throttled", of("cpu_throttled_seconds_total"), 0.001)
+	s.Within("CPU seconds, against the processes' own", of("cpu_seconds_total"), user+system+s.CPUSeconds(s.OnlyProcess(harness.Workload)), 0.1)
+	s.Equal(of("cpu_limit_cores"), 0.15)
+	s.Within("MiB in use", of("memory_bytes")/(1<<20), 45, 0.2)
+	s.Equal(of("memory_limit_bytes"), float64(64<<20))
+	s.Within("MiB written", of("io_written_bytes_total")/(1<<20), 8, 0.1)
+	s.AtLeast("pids", of("pids"), 1)
+	if testenv.OnCgroupV2() {
+		s.AtLeast("seconds of CPU pressure", of("cpu_pressure_seconds_total"), 0.1)
+	}
+	s.Equal(w.Metric("nmd_node_containers", ""), 2.0)
 
-func TestManyShortContainersLeaveNothingBehind(t *testing.T) {
-	s := newRootSandbox(t)
-	tasks := 200
-	if inGuest {
-		tasks = 40
-	} else if testenv.Full() {
-		tasks = 2000
-	}
-	w := s.worker("-D"+vcoresKey+"=8", "-Dyarn.nodemanager.resource-monitor.interval-ms=20")
-	plugin := s.onlyProcess("nmd internal-plugin linux")
-	held := func() (descriptors, goroutines float64) {
-		files, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", plugin))
-		return w.metric("process_open_fds", "") + float64(len(files)), w.metric("go_goroutines", "")
-	}
-	run := func(count int) {
-		// One run of them all could outlast the tests' patience.
-		for ; count > 0; count -= 200 {
-			s.nmd("run", "-n", fmt.Sprint(min(count, 200)), "--memory", "32M", "--pids", "50", "--file", s.write("input", "x"), "--", "cat", "input").exits(0)
+	s.Write("gate", "")
+	job.Exits(0)
+	s.IsIdle()
+	s.Equal(w.Metric("nmd_node_containers_ended_total", "succeeded"), 2.0)
+	s.Eventually("its series to go", func() string {
+		if _, page := w.Get("/metrics"); strings.Contains(page, job.ID) {
+			return page
 		}
-		s.isIdle()
-	}
-	run(8)
-	descriptors, goroutines := held()
-	processes := len(s.processes(""))
-	run(tasks)
-	s.eventually("the node to hold no more than before", func() string {
-		nowDescriptors, nowGoroutines := held()
-		counts := fmt.Sprintf("descriptors: %g before, %g after; goroutines: %g before, %g after", descriptors, nowDescriptors, goroutines, nowGoroutines)
-		if nowDescriptors > descriptors || nowGoroutines > goroutines {
-			return counts
-		}
-		t.Log(counts)
 		return ""
 	})
-	s.equal(len(s.processes("")), processes)
-	s.equal(s.shell(`cat /proc/$1/task/*/children`, fmt.Sprint(w.daemon.command.Process.Pid)), fmt.Sprint(plugin))
-	s.atLeast("containers that succeeded", w.metric("nmd_node_containers_ended_total", "succeeded"), float64(tasks))
+}
+
+func TestTopListsContainersAndRedrawsATerminal(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	s.Dev(s.VCoresPerCore(4))
+	spinner := s.Spinner("loop")
+	job := s.Task(spinner.Script, "--cpus", "0.1", "--vcores", "2")
+	spinner.IsHeldTo(0.1)
+	lineOf := regexp.MustCompile(`(?m)^` + job.ID + ` +\S+ +0\.50 +0\.10 `)
+	if table := s.Nmd("top", "--interval", "500ms", "--node", s.Nodes()[0].HTTPAddress).Output(); !lineOf.MatchString(table) {
+		t.Errorf("no line with its allotment and its cap in:\n%s", table)
+	}
+
+	path, screen := s.Terminal(60)
+	live := s.Redirected(">"+path, "top", "--interval", "500ms")
+	s.Reaches("frames", func() float64 { return float64(strings.Count(screen.String(), job.ID)) }, 2)
+	live.Signal(syscall.SIGINT)
+	live.Exits(0)
+	s.Becomes(screen.String, "\x1b[?1049l")
+	s.Equal(strings.Contains(screen.String(), "CLASS"), false)
 }

@@ -7,35 +7,37 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nmd/nmd/e2e/harness"
 )
 
 func TestLargeBinaryOutputArrivesIntact(t *testing.T) {
-	s := newRootSandbox(t)
+	s := harness.NewAsRoot(t)
 	const size = 100 << 20
 	var want strings.Builder
 	_, err := io.CopyN(&want, rand.NewChaCha8([32]byte{}), size)
-	must(t, err)
+	s.Must(err)
 	// The output is larger than the container's memory.
-	if got := s.nmd("run", "--memory", "32M", "--", workloadBinary, "-bytes", fmt.Sprint(size), "noise").output(); got != want.String() {
+	if got := s.Nmd("run", "--memory", "32M", "--", harness.Workload, "-bytes", fmt.Sprint(size), "noise").Output(); got != want.String() {
 		t.Errorf("the %d bytes that arrived are not the %d that were written", len(got), size)
 	}
 }
 
 func TestClosedPipeEndsTheJobQuietly(t *testing.T) {
-	s := newRootSandbox(t)
+	s := harness.NewAsRoot(t)
 	// It never ends by itself, and is too slow to fill a disk.
-	pipeline := s.start(nil, "bash", "-c", `"$0" run -- sh -c 'while seq 1000; do sleep 0.01; done' | head -1; echo "${PIPESTATUS[0]}"`, nmdBinary)
-	s.equal(pipeline.output(), "1\n141\n")
-	s.equal(pipeline.stderr.String(), "")
-	s.equal(s.leftovers("container_"), "")
+	pipeline := s.Start(nil, "bash", "-c", `"$0" run -- sh -c 'while seq 1000; do sleep 0.01; done' | head -1; echo "${PIPESTATUS[0]}"`, harness.Nmd)
+	s.Equal(pipeline.Output(), "1\n141\n")
+	s.Equal(pipeline.Stderr.String(), "")
+	s.Equal(s.Leftovers("container_"), "")
 }
 
 func TestCommandAndOutputTravelUnchanged(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-D" + vcoresKey + "=2")
+	s := harness.NewAsRoot(t)
+	s.Dev(harness.VCores(2))
 	awkward := []string{"", " two  words ", `"'\`, "$HOME `id` $(id) ${x}", "{{PWD}} <LOG_DIR> <CPS>", "*", "a\nb", "\xff\xfe", "-n", "é", strings.Repeat("x", 100_000)}
 
-	printed := s.nmd(append([]string{"run", "--", "printf", `%s\0`}, awkward...)...).output()
+	printed := s.Nmd(append([]string{"run", "--", "printf", `%s\0`}, awkward...)...).Output()
 	if got := strings.Split(strings.TrimSuffix(printed, "\x00"), "\x00"); !slices.Equal(got, awkward) {
 		t.Errorf("the arguments arrived as %.80q", got)
 	}
@@ -44,37 +46,37 @@ func TestCommandAndOutputTravelUnchanged(t *testing.T) {
 	for i, value := range awkward {
 		args = append(args, "--env", fmt.Sprintf("odd.%d=%s", i, value))
 	}
-	env := strings.Split(s.nmd(append(args, "--", "env", "-0")...).output(), "\x00")
+	env := strings.Split(s.Nmd(append(args, "--", "env", "-0")...).Output(), "\x00")
 	for i, value := range awkward {
 		if want := fmt.Sprintf("odd.%d=%s", i, value); !slices.Contains(env, want) {
 			t.Errorf("the environment lacks %.80q", want)
 		}
 	}
-	s.equal(slices.Contains(env, "HADOOP_CONF_DIR="+s.path("conf")), true)
-	s.equal(slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "TMPDIR=") || strings.HasPrefix(v, "NMD_DIRECT=") }), false)
+	s.Equal(slices.Contains(env, "HADOOP_CONF_DIR="+s.Path("conf")), true)
+	s.Equal(slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "TMPDIR=") || strings.HasPrefix(v, "NMD_DIRECT=") }), false)
 
 	// Opening /dev/stdout truncates it, if it is a file.
-	streams := s.nmd("run", "--", "sh", "-c", `echo 1; echo 2 >/dev/stdout; printf 3; echo a >&2; printf b >/dev/stderr; cat; test -w . -a "$PWD" = "$(pwd)"`)
-	s.equal(streams.output(), "1\n2\n3")
-	s.equal(strings.HasPrefix(streams.stderr.String(), "a\nb\nnmd: exit 0"), true)
+	streams := s.Nmd("run", "--", "sh", "-c", `echo 1; echo 2 >/dev/stdout; printf 3; echo a >&2; printf b >/dev/stderr; cat; test -w . -a "$PWD" = "$(pwd)"`)
+	s.Equal(streams.Output(), "1\n2\n3")
+	s.Equal(strings.HasPrefix(streams.Stderr.String(), "a\nb\nnmd: exit 0"), true)
 
-	s.equal(s.nmd("run", "--", "ls", "/proc/self/fd").output(), "0\n1\n2\n3\n")
+	s.Equal(s.Nmd("run", "--", "ls", "/proc/self/fd").Output(), "0\n1\n2\n3\n")
 }
 
 func TestOutputArrivesWhileTheCommandRuns(t *testing.T) {
-	s := newRootSandbox(t)
-	run := s.nmd("run", "--", workloadBinary, "-bytes", "1", "-gate", s.path("gate"), "alloc").prints("holding", 1)
-	s.write("gate", "")
-	run.exits(0)
+	s := harness.NewAsRoot(t)
+	run := s.Nmd("run", "--", harness.Workload, "-bytes", "1", "-gate", s.Path("gate"), "alloc").Prints("holding", 1)
+	s.Write("gate", "")
+	run.Exits(0)
 }
 
 func TestSeveralTasksKeepTheirLinesApart(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-D" + vcoresKey + "=2")
+	s := harness.NewAsRoot(t)
+	s.Dev(harness.VCores(2))
 	const tasks, lines = 5, 3000
-	run := s.nmd("run", "--json", "-n", fmt.Sprint(tasks), "--memory", "64M", "--", "sh", "-c", fmt.Sprintf(`seq %d; printf "last of $NMD_TASK_COUNT"`, lines))
-	live := run.output()
-	for _, text := range []string{live, s.nmd("app", "logs", run.summary().ID).output()} {
+	run := s.Nmd("run", "--json", "-n", fmt.Sprint(tasks), "--memory", "64M", "--", "sh", "-c", fmt.Sprintf(`seq %d; printf "last of $NMD_TASK_COUNT"`, lines))
+	live := run.Output()
+	for _, text := range []string{live, s.Nmd("app", "logs", run.Summary().ID).Output()} {
 		byTask := map[string]string{}
 		for line := range strings.Lines(text) {
 			prefix, rest, _ := strings.Cut(line, " ")
@@ -84,45 +86,22 @@ func TestSeveralTasksKeepTheirLinesApart(t *testing.T) {
 		for line := range lines {
 			fmt.Fprintln(&want, line+1)
 		}
-		s.equal(len(byTask), tasks)
+		s.Equal(len(byTask), tasks)
 		for task := range tasks {
-			s.equal(byTask[fmt.Sprintf("[%d]", task)] == want.String()+"last of 5\n", true)
+			s.Equal(byTask[fmt.Sprintf("[%d]", task)] == want.String()+"last of 5\n", true)
 		}
 	}
 }
 
 // Short tasks race the client at every step, from the making of their directories to their removal.
 func TestNoLineOfManyShortTasksIsLost(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-D" + vcoresKey + "=8")
-	tasks := 400
-	if inGuest {
-		tasks = 40
-	}
-	lines := strings.Split(s.nmd("run", "-n", fmt.Sprint(tasks), "--memory", "32M", "--", "printenv", "NMD_TASK_INDEX").output(), "\n")
-	s.equal(len(lines), tasks+1)
+	s := harness.NewAsRoot(t)
+	s.Dev(harness.VCores(8))
+	const tasks = 400
+	lines := strings.Split(s.Nmd("run", "-n", fmt.Sprint(tasks), "--memory", "32M", "--", "printenv", "NMD_TASK_INDEX").Output(), "\n")
+	s.Equal(len(lines), tasks+1)
 	for task := range tasks {
-		s.equal(slices.Contains(lines, fmt.Sprintf("[%d] %d", task, task)), true)
+		s.Equal(slices.Contains(lines, fmt.Sprintf("[%d] %d", task, task)), true)
 	}
-	s.isIdle()
-}
-
-func TestExitCodes(t *testing.T) {
-	s := newRootSandbox(t)
-	s.dev("-D"+vcoresKey+"=1", "-Dyarn.nodemanager.resource.memory-mb=1024")
-	s.nmd("run", "--", "sh", "-c", "exit 42").exits(42)
-	s.nmd("run", "--", "no-such-program").fails(127, "no-such-program: command not found")
-	s.nmd("run", "--", "/etc/passwd").fails(126, "permission denied")
-	s.nmd("run", "--vcores", "2", "--", "true").fails(125, "--vcores 2 is more than the 1")
-	s.nmd("run", "--memory", "2G", "--", "true").fails(125, "more than the 1024 MiB")
-	s.nmd("run", "--memory", "1G", "--", "true").fails(125, "960 MiB that the only node has beside the ApplicationMaster")
-	s.nmd("run", "--queue", "gold", "--", "true").fails(125, `no queue "gold"`)
-
-	// With one vcore they run in order. The first failure counts, and the rest still run.
-	run := s.nmd("run", "-n", "3", "--", "sh", "-c", "echo ran; exit $((NMD_TASK_INDEX * 7))").exits(7)
-	s.equal(strings.Count(run.stdout.String(), "ran"), 3)
-
-	s.nmd("app", "wait", s.detach("--", "sh", "-c", "exit 9")).fails(9, "task 0")
-	s.equal(s.nmd("app", "wait", s.detach("--", "true")).output(), "")
-	s.isIdle()
+	s.IsIdle()
 }

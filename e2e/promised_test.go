@@ -8,26 +8,24 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/testenv"
 	"github.com/nmd/nmd/internal/web"
 )
 
 func TestPromisedRoutesAreServed(t *testing.T) {
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	s := newRootSandbox(t)
-	w := s.worker()
-	addresses := map[string]string{"rm": w.rm.ready("web"), "node": w.http}
+	s := harness.NewAsRoot(t)
+	w := s.Worker()
+	addresses := map[string]string{"rm": w.RM.Ready("web"), "node": w.HTTP}
 	// A method that no route has is answered with those that the path does have, and changes nothing.
 	methodsOf := func(daemon, path string) []string {
-		response := s.request(nil, http.MethodPatch, addresses[daemon], path, "Connection", "close", web.ChangeHeader, "1")
+		response := s.Request(nil, http.MethodPatch, addresses[daemon], path, "Connection", "close", web.ChangeHeader, "1")
 		defer response.Body.Close()
 		return strings.Split(response.Header.Get("Allow"), ", ")
 	}
-	s.equal(slices.Contains(methodsOf("rm", "/api/v1/absent"), http.MethodGet), false)
+	s.Equal(slices.Contains(methodsOf("rm", "/api/v1/absent"), http.MethodGet), false)
 	routes, err := os.ReadFile("testdata/promised/routes.txt")
-	must(t, err)
+	s.Must(err)
 	for route := range slices.Chunk(strings.Fields(string(routes)), 3) {
 		if !slices.Contains(methodsOf(route[0], strings.NewReplacer("{", "", "}", "").Replace(route[2])), route[1]) {
 			t.Errorf("promised, and gone: %s", route)
@@ -36,14 +34,11 @@ func TestPromisedRoutesAreServed(t *testing.T) {
 }
 
 func TestMetricNamesOnlyGrow(t *testing.T) {
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	s := newRootSandbox(t)
-	w := s.worker()
-	s.task("echo up; sleep 600", "--cpus", "0.5", "--class", "latency").prints("up", 1)
-	_, ofNode := w.get("/metrics")
-	_, ofRM := s.rest(w.rm, http.MethodGet, "/metrics", "")
+	s := harness.NewAsRoot(t)
+	w := s.Worker()
+	s.Task("echo up; sleep 600", "--cpus", "0.5", "--class", "latency").Prints("up", 1)
+	_, ofNode := w.Get("/metrics")
+	_, ofRM := rest(s, w.RM, http.MethodGet, "/metrics", "")
 	var names []string
 	for _, match := range regexp.MustCompile(`# TYPE (nmd_\w+ \w+)`).FindAllStringSubmatch(ofNode+ofRM, -1) {
 		// Whether these appear depends on the kernel, so internal/node checks their names.

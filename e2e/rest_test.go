@@ -8,38 +8,39 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/web"
 )
 
 // rest calls the RM on this host, and returns the status and the body.
-func (s *sandbox) rest(rm *process, method, path, body string) (int, string) {
+func rest(s *harness.Sandbox, rm *harness.Process, method, path, body string) (int, string) {
 	s.Helper()
-	request, err := http.NewRequest(method, "http://"+rm.ready("web")+path, strings.NewReader(body))
-	must(s.T, err)
+	request, err := http.NewRequest(method, "http://"+rm.Ready("web")+path, strings.NewReader(body))
+	s.Must(err)
 	request.Close = true
 	request.Header.Set(web.ChangeHeader, "1")
 	response, err := new(http.Transport).RoundTrip(request)
-	must(s.T, err)
+	s.Must(err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(s.T, err)
+	s.Must(err)
 	return response.StatusCode, string(text)
 }
 
 func TestApplicationIsSubmittedWatchedAndKilledOverREST(t *testing.T) {
-	s := newRootSandbox(t)
-	s.write("conf/capacity-scheduler.xml", capacityFile("75"))
-	dev := s.sharedCluster("CapacityScheduler", "-Dnet.topology.table.file.name="+s.write("racks", "# host rack\r\n127.0.0.1\t/row-7\r\n"))
+	s := harness.NewAsRoot(t)
+	s.Write("conf/capacity-scheduler.xml", capacityFile("75"))
+	dev := sharedCluster(s, "CapacityScheduler", "-Dnet.topology.table.file.name="+s.Write("racks", "# host rack\r\n127.0.0.1\t/row-7\r\n"))
 	answers := func(method, path, body string, status int, parts ...string) string {
 		t.Helper()
-		got, text := s.rest(dev, method, "/ws/v1/cluster"+path, body)
-		s.contains(fmt.Sprint("status ", got, text), append(parts, fmt.Sprint("status ", status))...)
+		got, text := rest(s, dev, method, "/ws/v1/cluster"+path, body)
+		s.Contains(fmt.Sprint("status ", got, text), append(parts, fmt.Sprint("status ", status))...)
 		return text
 	}
 	var fresh struct {
 		ID string `json:"application-id"`
 	}
-	must(t, json.Unmarshal([]byte(answers("POST", "/apps/new-application", "", 200, `"maximum-resource-capability":{"memory":4096,"vCores":4}`)), &fresh))
+	s.Must(json.Unmarshal([]byte(answers("POST", "/apps/new-application", "", 200, `"maximum-resource-capability":{"memory":4096,"vCores":4}`)), &fresh))
 	submission := `{"application-id": "` + fresh.ID + `", "application-name": "<b>rest", "queue": "batch", "max-app-attempts": 1, "application-tags": {"tag": ["nightly"]},
 		"resource": {"memory": "256", "vCores": 1},
 		"am-container-spec": {"commands": {"command": "echo $GREETING > <LOG_DIR>/stdout; sleep 600"}, "environment": {"entry": [{"key": "GREETING", "value": "over rest"}]}}}`
@@ -47,25 +48,25 @@ func TestApplicationIsSubmittedWatchedAndKilledOverREST(t *testing.T) {
 	answers("POST", "/apps", submission[:90], 400, "BadRequestException")
 	answers("POST", "/apps", strings.Repeat(" ", 4<<20+1), 413)
 	answers("POST", "/apps", submission, 202)
-	s.logged(fresh.ID, "over rest")
+	s.Logged(fresh.ID, "over rest")
 
 	app := "/apps/" + fresh.ID
 	answers("GET", "/info", "", 200, `"state":"STARTED"`)
 	answers("GET", "/metrics", "", 200, `"allocatedMB":256`, `"availableVirtualCores":3`, `"appsPending":1`, `"activeNodes":1`)
 	answers("GET", "/scheduler", "", 200, `"type":"capacityScheduler"`, `"queuePath":"root.batch"`, `"absoluteMaxCapacity":75`, `"usedCapacity":12.5`)
 	answers("GET", "/nodes?states=running", "", 200, `"rack":"/row-7"`, `"usedMemoryMB":256`)
-	answers("GET", "/nodes/"+dev.ready("node"), "", 200, `"numContainers":1`)
+	answers("GET", "/nodes/"+dev.Ready("node"), "", 200, `"numContainers":1`)
 	answers("GET", "/nodes?states=asleep", "", 400)
 	answers("GET", app, "", 200, `"queue":"root.batch"`, `"name":"\u003cb\u003erest"`, "waiting for its ApplicationMaster")
-	answers("GET", app+"/appattempts", "", 200, `"nodeId":"`+dev.ready("node"), "_01_000001")
+	answers("GET", app+"/appattempts", "", 200, `"nodeId":"`+dev.Ready("node"), "_01_000001")
 	answers("GET", "/apps?states=ACCEPTED,RUNNING&applicationTags=nightly&queue=batch", "", 200, fresh.ID)
 	answers("GET", "/apps?user=nobody", "", 200, `{"apps":null}`)
 	answers("GET", "/apps/application_1_0001", "", 404, "NotFoundException")
 	answers("PUT", app+"/state", `{"state": "RUNNING"}`, 400)
 	answers("PUT", app+"/state", `{"state": "KILLED"}`, 200, `"state":"KILLED"`)
-	s.nmd("app", "wait", fresh.ID).exits(143)
+	s.Nmd("app", "wait", fresh.ID).Exits(143)
 
-	_, metrics := s.rest(dev, "GET", "/metrics", "")
-	s.contains(metrics, `nmd_rm_apps_ended_total{outcome="killed"} 1`, `nmd_rm_queue_vcores{kind="maximum",queue="root.batch"} 3`, `nmd_rm_nodes{state="running"} 1`)
-	s.isIdle()
+	_, metrics := rest(s, dev, "GET", "/metrics", "")
+	s.Contains(metrics, `nmd_rm_apps_ended_total{outcome="killed"} 1`, `nmd_rm_queue_vcores{kind="maximum",queue="root.batch"} 3`, `nmd_rm_nodes{state="running"} 1`)
+	s.IsIdle()
 }

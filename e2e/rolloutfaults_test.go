@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	rollouts "github.com/nmd/nmd/internal/fleet"
 	"github.com/nmd/nmd/internal/peer"
 	"github.com/nmd/nmd/internal/web"
@@ -31,38 +31,38 @@ const stepByStep = `components:
 `
 
 func TestRolloutResumesAfterAKillAtEachStep(t *testing.T) {
-	e := newEstate(t, 2, withoutCgroups)
-	file := e.fleetFile("fleet.yaml", stepByStep)
+	e := harness.NewFleet(t, 2, harness.WithoutCgroups)
+	file := e.FleetFile("fleet.yaml", stepByStep)
 
 	// The request is only stored: one agent is down when it arrives, and then the server.
-	e.agents[0].kill()
-	following := e.fleet("apply", "-f", file).prints("request 1", 1)
-	e.rm.kill()
-	e.startRM()
-	e.startNode(0)
+	e.Agents[0].Kill()
+	following := e.NmdFleet("apply", "-f", file).Prints("request 1", 1)
+	e.RM.Kill()
+	e.StartRM()
+	e.StartNode(0)
 	for _, step := range [][2]string{{"db", "install"}, {"db", "start"}, {"web", "install"}, {"web", "start"}} {
-		for _, id := range e.ids {
-			e.noted(fmt.Sprint(step[0], " ", id, " ", step[1]))
+		for _, id := range e.IDs {
+			e.Noted(fmt.Sprint(step[0], " ", id, " ", step[1]))
 		}
 		// While the command runs.
-		e.rm.kill()
-		e.agents[0].kill()
-		e.startRM()
-		e.startNode(0)
+		e.RM.Kill()
+		e.Agents[0].Kill()
+		e.StartRM()
+		e.StartNode(0)
 		// It ends with one agent dead, and with the other's response unsent.
-		e.rm.kill()
-		e.agents[0].kill()
-		e.write(step[1]+"-"+step[0], "")
-		e.agents[1].prints("status=COMPLETED", 1)
-		e.agents[1].kill()
-		e.startRM()
-		e.startNode(0)
-		e.startNode(1)
+		e.RM.Kill()
+		e.Agents[0].Kill()
+		e.Write(step[1]+"-"+step[0], "")
+		e.Agents[1].Prints("status=COMPLETED", 1)
+		e.Agents[1].Kill()
+		e.StartRM()
+		e.StartNode(0)
+		e.StartNode(1)
 	}
-	following.exits(0)
-	e.equal(e.story(), "install db ×2, start db ×2, install web ×2, start web ×2")
-	for _, action := range e.rollout(1).Actions {
-		e.equal(fmt.Sprint(action.Attempt, action.Status, action.Output), "1COMPLETEDdone\n")
+	following.Exits(0)
+	e.Equal(e.Story(), "install db ×2, start db ×2, install web ×2, start web ×2")
+	for _, action := range e.Rollout(1).Actions {
+		e.Equal(fmt.Sprint(action.Attempt, action.Status, action.Output), "1COMPLETEDdone\n")
 	}
 }
 
@@ -70,6 +70,8 @@ func TestRolloutResumesAfterAKillAtEachStep(t *testing.T) {
 // the second, and delivers the third after all that went before it once more.
 type badLink struct {
 	coordinator rollouts.Client
+	// repeated is called with the heartbeat that follows each repetition.
+	repeated func(rollouts.Heartbeat)
 
 	mu           sync.Mutex
 	count        int
@@ -92,6 +94,7 @@ func (l *badLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		for _, old := range l.earlier {
 			_, _ = l.coordinator.Heartbeat(r.Context(), old)
 		}
+		l.repeated(heartbeat)
 		if reply, err := l.coordinator.Heartbeat(r.Context(), heartbeat); err == nil {
 			web.Reply(w, reply)
 			return
@@ -101,106 +104,72 @@ func (l *badLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestRolloutIsUnchangedByLostAndRepeatedHeartbeats(t *testing.T) {
-	e := newEstate(t, 1, withoutCgroups)
-	link := &badLink{coordinator: rollouts.Client{Web: web.NewClient(peer.Dialer{}.DialRM), Address: e.rm.ready("web")}, earlier: map[string]rollouts.Heartbeat{}}
+	e := harness.NewFleet(t, 1, harness.WithoutCgroups)
+	link := &badLink{coordinator: rollouts.Client{Web: web.NewClient(peer.Dialer{}.DialRM), Address: e.RM.Ready("web")}, earlier: map[string]rollouts.Heartbeat{}}
+	link.repeated = func(heartbeat rollouts.Heartbeat) {
+		if heartbeat.Running != "" && e.Read("second") != "" {
+			e.Write("repeated", "")
+		}
+	}
 	server := httptest.NewServer(link)
 	defer server.Close()
-	e.restartNode(0, "-Dnmd.fleet.address="+server.Listener.Addr().String())
+	e.RestartNode(0, "-Dnmd.fleet.address="+server.Listener.Addr().String())
 
 	// The failure of its first attempt arrives again while the second is out.
-	file := e.fleetFile("fleet.yaml", `components:
+	file := e.FleetFile("fleet.yaml", `components:
   db: {hosts: all, install: note install, start: note start, stop: note stop}
-  web: {hosts: all, requires: db, install: 'note install; test -e tried || { touch tried; exit 1; }; sleep 1'}
+  web: {hosts: all, requires: db, install: 'note install; test -e tried || { touch tried; exit 1; }; echo >$S/second; `+e.Until("repeated")+`'}
 `)
-	e.fleet("apply", "-f", file, "--retries", "3").exits(0)
-	e.equal(e.story(), "install db ×1, start db ×1, install web ×2")
+	e.NmdFleet("apply", "-f", file, "--retries", "3").Exits(0)
+	e.Equal(e.Story(), "install db ×1, start db ×1, install web ×2")
 	var attempts []int
-	for _, action := range e.rollout(1).Actions {
+	for _, action := range e.Rollout(1).Actions {
 		attempts = append(attempts, action.Attempt)
 	}
-	e.equal(fmt.Sprint(attempts), "[1 1 2]")
+	e.Equal(fmt.Sprint(attempts), "[1 1 2]")
 	link.mu.Lock()
 	defer link.mu.Unlock()
-	e.atLeast("commands that were lost", float64(link.lostCommands), 1)
+	e.AtLeast("commands that were lost", float64(link.lostCommands), 1)
 }
 
 func TestRolloutReportsAnActionThatIsCutOff(t *testing.T) {
-	e := newEstate(t, 1, withoutCgroups)
-	file := e.fleetFile("fleet.yaml", `components:
+	e := harness.NewFleet(t, 1, harness.WithoutCgroups)
+	file := e.FleetFile("fleet.yaml", `components:
   db: {hosts: all, install: note install}
   web:
     hosts: all
     requires: db
     install: echo half; note $PPID; test -e $S/mended || sleep 600
 `)
-	following := e.fleet("apply", "-f", file)
-	e.noted("web ")
+	following := e.NmdFleet("apply", "-f", file)
+	e.Noted("web ")
 	// As in a power cut, the command dies with its agent.
-	e.agents[0].kill()
-	group, err := strconv.Atoi(e.journal()[1][2])
-	must(t, err)
-	must(t, syscall.Kill(-group, syscall.SIGKILL))
-	e.startNode(0)
-	following.fails(1, "cut off half-way")
-	e.contains(e.fleet("status", "1").output(), "install web  INTERRUPTED", "| half")
-	e.equal(e.story(), "")
+	e.Agents[0].Kill()
+	group, err := strconv.Atoi(e.Journal()[1][2])
+	e.Must(err)
+	e.Must(syscall.Kill(-group, syscall.SIGKILL))
+	e.StartNode(0)
+	following.Fails(1, "cut off half-way")
+	e.Contains(e.NmdFleet("status", "1").Output(), "install web  INTERRUPTED", "| half")
+	e.Equal(e.Story(), "")
 
-	e.write("mended", "")
-	e.fleet("retry", "1").exits(0)
-	e.equal(e.outcomes(2), "COMPLETED")
-}
-
-func TestRolloutFailsItsStageOnASilentNode(t *testing.T) {
-	e := newEstate(t, 3, withoutCgroups, "-Dnmd.fleet.agent-expiry-ms=3000")
-	file := e.fleetFile("fleet.yaml", "components:\n  db: {hosts: all, install: note install, start: note start, stop: note stop}\n")
-	e.agents[1].signal(syscall.SIGSTOP)
-	e.fleet("apply", "-f", file).fails(1, "stage 1 (install db) failed on "+e.ids[1], "silent")
-	e.equal(e.story(), "install db ×2")
-	e.contains(e.fleet("apply", "-f", file, "--tolerate", "1").output(), "TIMED_OUT", "1 node failed, which is tolerated")
-	e.equal(e.story(), "start db ×2")
-	e.contains(e.fleet("plan", "-f", file).output(), "note: a silent node fails its stage", e.ids[1])
-	e.contains(e.fleet("apply", "-f", file, "--except", "n2").output(), "nothing to do")
-
-	e.agents[1].kill()
-	e.fleet("forget", e.ids[1]).exits(0)
-	e.contains(e.fleet("apply", "-f", file).output(), "nothing to do")
+	e.Write("mended", "")
+	e.NmdFleet("retry", "1").Exits(0)
+	e.Equal(e.Outcomes(2), "COMPLETED")
 }
 
 func TestRolloutsOnOneComponentNeverInterleave(t *testing.T) {
-	e := newEstate(t, 3, withoutCgroups)
+	e := harness.NewFleet(t, 3, harness.WithoutCgroups)
 	version := func(name, hosts, word string) string {
-		return e.fleetFile(name+word, fmt.Sprintf("components:\n  %s:\n    hosts: %s\n    install: note %s; %s\n    start: note %[3]s\n    stop: ':'\n", name, hosts, word, e.until(name+"-gate")))
+		return e.FleetFile(name+word, fmt.Sprintf("components:\n  %s:\n    hosts: %s\n    install: note %s; %s\n    start: note %[3]s\n    stop: ':'\n", name, hosts, word, e.Until(name+"-gate")))
 	}
-	e.fleet("apply", "-f", version("db", "n1", "first"), "--detach").exits(0)
-	e.noted("first")
+	e.NmdFleet("apply", "-f", version("db", "n1", "first"), "--detach").Exits(0)
+	e.Noted("first")
 	// Its node is idle, and only the component holds it back.
-	second := e.fleet("apply", "-f", version("db", "n2", "second")).prints("waiting for request 1", 1)
-	e.write("web-gate", "")
-	e.fleet("apply", "-f", version("web", "n3", "other")).exits(0)
-	e.write("db-gate", "")
-	second.exits(0)
-	e.equal(e.story(), "first db ×1, other web ×2, first db ×1, second db ×2")
-}
-
-func TestRolloutEndsAHungCommandAndAbortReallyStopsOne(t *testing.T) {
-	e := newEstate(t, 1, withoutCgroups)
-	file := e.fleetFile("fleet.yaml", `components:
-  db:
-    hosts: all
-    env: {MARK: $S/stubborn}
-    install: trap '' TERM; echo waiting; note install; sleep 600 & wait
-`)
-	gone := func() string { return e.leftovers("stubborn") }
-	e.fleet("apply", "-f", file, "--timeout", "1s", "--retries", "1").fails(1, "timed out after 1s")
-	e.equal(strings.Count(e.fleet("status", "1").output(), "TIMED_OUT: it timed out after 1s\n    | waiting"), 2)
-	e.equal(e.story(), "install db ×2")
-	e.eventually("the command to go", gone)
-
-	following := e.fleet("apply", "-f", file, "--retries", "5")
-	e.noted("install")
-	e.fleet("abort", "2").exits(0)
-	following.fails(1, "aborted by root")
-	e.eventually("the command to go", gone)
-	e.equal(e.outcomes(2), "ABORTED")
-	e.equal(e.story(), "install db ×1")
+	second := e.NmdFleet("apply", "-f", version("db", "n2", "second")).Prints("waiting for request 1", 1)
+	e.Write("web-gate", "")
+	e.NmdFleet("apply", "-f", version("web", "n3", "other")).Exits(0)
+	e.Write("db-gate", "")
+	second.Exits(0)
+	e.Equal(e.Story(), "first db ×1, other web ×2, first db ×1, second db ×2")
 }

@@ -1,122 +1,14 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
-	"slices"
+	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/config"
-	rollouts "github.com/nmd/nmd/internal/fleet"
 )
-
-// An estate is an RM and nodes on loopback, labelled n1, n2 and so on, each of which comes back where it was.
-type estate struct {
-	*sandbox
-	rm       *process
-	rmArgs   []string
-	agents   []*process
-	nodeArgs [][]string
-	ids      []string
-}
-
-func newEstate(t *testing.T, nodes int, flags ...string) *estate {
-	t.Helper()
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	e := &estate{sandbox: newRootSandbox(t)}
-	addresses := e.fixedPorts(config.RMClientAddress, config.RMSchedulerAddress, config.RMTrackerAddress, config.RMWebAddress)
-	e.rmArgs = slices.Concat([]string{"rm", "--dir", e.path("rm")}, addresses, flags)
-	e.startRM()
-	e.useRM(e.rm.ready("rm"))
-	for i := range nodes {
-		name := fmt.Sprint("n", i+1)
-		own := []string{"node", "--dir", e.path(name), "-Dnmd.fleet.labels=" + name, "-Dnmd.fleet.allow=settings,upgrade,components"}
-		e.nodeArgs = append(e.nodeArgs, slices.Concat(own, addresses, e.fixedPorts(config.NodeAddress, config.NodeWebAddress), flags))
-		e.agents = append(e.agents, e.nmd(e.nodeArgs[i]...))
-	}
-	for _, agent := range e.agents {
-		e.ids = append(e.ids, agent.ready("node"))
-	}
-	return e
-}
-
-func (e *estate) startRM() {
-	e.rm = e.nmd(e.rmArgs...)
-	e.rm.ready("rm")
-}
-
-func (e *estate) startNode(i int) {
-	e.agents[i] = e.nmd(e.nodeArgs[i]...)
-	e.agents[i].ready("node")
-}
-
-// restartNode gives it some more flags from now on.
-func (e *estate) restartNode(i int, flags ...string) {
-	e.agents[i].kill()
-	e.nodeArgs[i] = append(e.nodeArgs[i], flags...)
-	e.startNode(i)
-}
-
-func (p *process) kill() {
-	p.signal(syscall.SIGKILL)
-	p.wait()
-}
-
-func (s *sandbox) fleet(args ...string) *process { return s.nmd(append([]string{"fleet"}, args...)...) }
-
-// fleetFile writes one in which $S is the sandbox, and "note WORD" adds a line to its journal.
-func (s *sandbox) fleetFile(name, text string) string {
-	note := `echo $NMD_COMPONENT $NMD_NODE >>$S/journal `
-	return s.write(name, strings.ReplaceAll(strings.ReplaceAll(text, "note ", note), "$S", s.dir))
-}
-
-// journal returns the notes since it was last called, each as component, node and word.
-func (s *sandbox) journal() (notes [][]string) {
-	for line := range strings.Lines(s.read("journal")) {
-		notes = append(notes, strings.Fields(line))
-	}
-	_ = os.Remove(s.path("journal"))
-	return notes
-}
-
-// story is the journal without its nodes, and with a count for each run of equal notes.
-func (s *sandbox) story() string {
-	var runs []string
-	for notes := s.journal(); len(notes) > 0; {
-		length := slices.IndexFunc(append(notes, []string{"", "", ""}), func(note []string) bool { return note[0] != notes[0][0] || note[2] != notes[0][2] })
-		runs, notes = append(runs, fmt.Sprintf("%s %s ×%d", notes[0][2], notes[0][0], length)), notes[length:]
-	}
-	return strings.Join(runs, ", ")
-}
-
-func (s *sandbox) read(name string) string {
-	data, _ := os.ReadFile(s.path(name))
-	return string(data)
-}
-
-func (s *sandbox) noted(text string) {
-	s.Helper()
-	s.becomes(func() string { return s.read("journal") }, text)
-}
-
-func (s *sandbox) rollout(id int) (report rollouts.Report) {
-	s.Helper()
-	s.fleet("status", fmt.Sprint(id), "--json").decode(&report)
-	return report
-}
-
-// outcomes lists how each action of a request stands.
-func (s *sandbox) outcomes(id int) string {
-	var statuses []string
-	for _, action := range s.rollout(id).Actions {
-		statuses = append(statuses, string(action.Status))
-	}
-	return strings.Join(statuses, " ")
-}
 
 const threeLevels = `components:
   web:
@@ -139,88 +31,85 @@ const threeLevels = `components:
 `
 
 func TestRolloutStartsThreeLevelsInOrderAndStopsThemInReverse(t *testing.T) {
-	e := newEstate(t, 3, withoutCgroups)
-	file := e.fleetFile("fleet.yaml", threeLevels)
-	e.contains(e.fleet("plan", "-f", file).output(), "1      install db ", "4      start app ", "6      start web ")
-	e.equal(e.story()+e.fleet("status", "--json").output(), "[]\n")
+	e := harness.NewFleet(t, 3, harness.WithoutCgroups)
+	file := e.FleetFile("fleet.yaml", threeLevels)
+	e.Contains(e.NmdFleet("plan", "-f", file).Output(), "1      install db ", "4      start app ", "6      start web ")
+	e.Equal(e.Story()+e.NmdFleet("status", "--json").Output(), "[]\n")
 
-	e.contains(e.fleet("apply", "-f", file, "web").output(), "stage 6 of 6: start web", e.ids[2]+"  start web  COMPLETED", "request 1 is COMPLETED")
-	e.equal(e.story(), "install db ×3, start db ×3, install app ×2, start app ×2, install web ×3, start web ×3")
-	e.equal(e.read("app.conf"), "db=127.0.0.1,127.0.0.1,127.0.0.1")
-	e.contains(e.fleet("apply", "-f", file).output(), "nothing to do")
-	e.equal(e.story(), "")
+	e.Contains(e.NmdFleet("apply", "-f", file, "web").Output(), "stage 6 of 6: start web", e.IDs[2]+"  start web  COMPLETED", "request 1 is COMPLETED")
+	e.Equal(e.Story(), "install db ×3, start db ×3, install app ×2, start app ×2, install web ×3, start web ×3")
+	e.Equal(e.Read("app.conf"), "db=127.0.0.1,127.0.0.1,127.0.0.1")
+	e.Contains(e.NmdFleet("apply", "-f", file).Output(), "nothing to do")
+	e.Equal(e.Story(), "")
 
-	e.fleet("apply", "-f", e.fleetFile("fleet.yaml", strings.Replace(threeLevels, "db=", "databases=", 1)), "--batch", "1").exits(0)
-	e.equal(e.story(), "stop app ×1, install app ×1, start app ×1, stop app ×1, install app ×1, start app ×1")
+	e.NmdFleet("apply", "-f", e.FleetFile("fleet.yaml", strings.Replace(threeLevels, "db=", "databases=", 1)), "--batch", "1").Exits(0)
+	e.Equal(e.Story(), "stop app ×1, install app ×1, start app ×1, stop app ×1, install app ×1, start app ×1")
 
-	e.fleet("apply", "-f", file, "--stop", "db").exits(0)
-	e.equal(e.story(), "stop web ×3, stop app ×2, stop db ×3")
-	e.contains(e.fleet("nodes").output(), "app=INSTALLED,db=INSTALLED,web=INSTALLED")
-	e.contains(e.fleet("status").output(), "4   COMPLETED  root")
+	e.NmdFleet("apply", "-f", file, "--stop", "db").Exits(0)
+	e.Equal(e.Story(), "stop web ×3, stop app ×2, stop db ×3")
+	e.Contains(e.NmdFleet("nodes").Output(), "app=INSTALLED,db=INSTALLED,web=INSTALLED")
+	e.Contains(e.NmdFleet("status").Output(), "4   COMPLETED  root")
 
 	for _, wrong := range [][3]string{
 		{"  db:\n", "  db:\n    requires: web\n", "bad.yaml:17: the requirements form a cycle: web -> app -> db -> web"},
 		{"[db]", "[dv]", `bad.yaml:12: app requires "dv"`},
 		{"[n1, n2]", "[n1, n9]", `bad.yaml:11: no node has the name or label "n9"`},
 	} {
-		e.fleet("apply", "-f", e.fleetFile("bad.yaml", strings.Replace(threeLevels, wrong[0], wrong[1], 1))).fails(1, wrong[2])
+		e.NmdFleet("apply", "-f", e.FleetFile("bad.yaml", strings.Replace(threeLevels, wrong[0], wrong[1], 1))).Fails(1, wrong[2])
 	}
-	e.equal(e.story(), "")
-	e.fleet("status", "5").fails(1, "there is no request 5")
+	e.Equal(e.Story(), "")
+	e.NmdFleet("status", "5").Fails(1, "there is no request 5")
 }
 
 func TestRolloutRunsScriptsFromBesideTheFleetFile(t *testing.T) {
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	s := newSandbox(t)
-	s.dev(withoutCgroups, "-Dnmd.fleet.allow=components")
-	s.write("install-db", "#!/bin/sh\necho installed by $0\n")
-	s.fleet("apply", "-f", s.fleetFile("fleet.yaml", "components:\n  db:\n    hosts: all\n    install: ./install-db\n")).exits(0)
-	s.contains(s.fleet("status", "1").output(), "| installed by ./install-db")
-	s.fleet("drain", "--hosts", "all").fails(1, `nmd.fleet.allow lacks "settings"`)
+	s := harness.New(t)
+	s.Dev(harness.WithoutCgroups, "-Dnmd.fleet.allow=components")
+	s.Write("install-db", "#!/bin/sh\necho installed by $0\n")
+	s.NmdFleet("apply", "-f", s.FleetFile("fleet.yaml", "components:\n  db:\n    hosts: all\n    install: ./install-db\n")).Exits(0)
+	s.Contains(s.NmdFleet("status", "1").Output(), "| installed by ./install-db")
+	s.NmdFleet("drain", "--hosts", "all").Fails(1, `nmd.fleet.allow lacks "settings"`)
 }
 
 func TestRolloutOfStrictModeThatThrottlesItsCanaryIsRolledBack(t *testing.T) {
-	e := newEstate(t, 3, "-D"+vcoresKey+"=8")
-	spinner := e.task(`echo "on $NM_HOST:$NM_PORT"; until [ -e ` + e.path("end") + ` ]; do :; done`)
-	canary := strings.Fields(spinner.prints("on 127", 1).stdout.String())[4]
+	e := harness.NewFleet(t, 3, harness.VCores(20*runtime.NumCPU()))
+	spinner := e.Task(`echo "on $NM_HOST:$NM_PORT"; until [ -e ` + e.Path("end") + ` ]; do :; done`)
+	canary := strings.Fields(spinner.Prints("on 127", 1).Stdout.String())[4]
 	modes := func() (text string) {
-		for _, agent := range e.agents {
+		for _, agent := range e.Agents {
 			var status struct {
 				Mode string `json:"cpu_mode"`
 			}
-			e.nmd("node", "status", "--json", "--node", agent.ready("http")).decode(&status)
+			e.Nmd("node", "status", "--json", "--node", agent.Ready("http")).Decode(&status)
 			text += status.Mode + " "
 		}
 		return text
 	}
 
-	failed := e.fleet("cpu", "strict", "--hosts", canary+",all", "--watch", "3s", "--max-throttled", "20%")
-	failed.fails(1, "canary: gate", "containers were throttled in", "the ceiling is 20%", "it was rolled back")
-	t.Log(failed.stdout.String())
-	e.equal(e.outcomes(1), "COMPLETED FAILED SKIPPED SKIPPED SKIPPED SKIPPED")
-	e.equal(e.outcomes(2), "COMPLETED")
-	e.equal(modes(), "soft soft soft ")
-	for i, agent := range e.agents {
-		e.equal(strings.Count(agent.stderr.String(), "msg=reloaded"), map[bool]int{true: 2}[e.ids[i] == canary])
+	failed := e.NmdFleet("cpu", "strict", "--hosts", canary+",all", "--watch", "3s", "--max-throttled", "20%")
+	failed.Fails(1, "canary: gate", "containers were throttled in", "the ceiling is 20%", "it was rolled back")
+	t.Log(failed.Stdout.String())
+	e.Equal(e.Outcomes(1), "COMPLETED FAILED SKIPPED SKIPPED SKIPPED SKIPPED")
+	e.Equal(e.Outcomes(2), "COMPLETED")
+	e.Equal(modes(), "soft soft soft ")
+	for i, agent := range e.Agents {
+		e.Equal(strings.Count(agent.Stderr.String(), "msg=reloaded"), map[bool]int{true: 2}[e.IDs[i] == canary])
 	}
 
-	e.write("end", "")
-	spinner.exits(0)
-	e.fleet("cpu", "strict", "--watch", "0s").exits(0)
-	e.restartNode(0)
-	e.equal(modes(), "strict strict strict ")
-	e.contains(e.nmd("config", "check", "--dir", e.path("n1")).output(), "strict (nmd fleet)")
-	e.fleet("rollback", "3").exits(0)
-	e.equal(modes(), "soft soft soft ")
-	e.fleet("set", "nmd.users.allow-root=true").fails(1, "a rollout may not set nmd.users.allow-root")
+	e.Write("end", "")
+	spinner.Exits(0)
+	e.NmdFleet("cpu", "strict", "--watch", "0s").Exits(0)
+	e.RestartNode(0)
+	e.Equal(modes(), "strict strict strict ")
+	e.Contains(e.Nmd("config", "check", "--dir", e.Path("n1")).Output(), "strict (nmd fleet)")
+	e.NmdFleet("rollback", "3").Exits(0)
+	e.Equal(modes(), "soft soft soft ")
+	e.NmdFleet("set", "nmd.users.allow-root=true").Fails(1, "a rollout may not set nmd.users.allow-root")
 }
 
 func TestRolloutStopsAtAGateThatFindsASickComponentOrNode(t *testing.T) {
-	e := newEstate(t, 3, withoutCgroups)
+	e := harness.NewFleet(t, 3, harness.WithoutCgroups)
 	// Its check passes once on each node, as of a daemon that starts and soon dies.
-	file := e.fleetFile("fleet.yaml", `rollout: {canary: 1, batch: 1, tolerate: all}
+	file := e.FleetFile("fleet.yaml", `rollout: {canary: 1, batch: 1, tolerate: all}
 components:
   db:
     hosts: all
@@ -228,30 +117,30 @@ components:
     stop: note stop
     check: test -e $S/mended || mkdir checked
 `)
-	e.fleet("apply", "-f", file).fails(1, "canary: gate", "the check of db failed")
-	e.equal(e.story(), "start db ×1")
-	e.contains(e.fleet("nodes").output(), "db=CHECK_FAILED")
-	e.write("mended", "")
-	e.fleet("retry", "1").exits(0)
-	e.equal(e.story(), "stop db ×1, start db ×3")
+	e.NmdFleet("apply", "-f", file).Fails(1, "canary: gate", "the check of db failed")
+	e.Equal(e.Story(), "start db ×1")
+	e.Contains(e.NmdFleet("nodes").Output(), "db=CHECK_FAILED")
+	e.Write("mended", "")
+	e.NmdFleet("retry", "1").Exits(0)
+	e.Equal(e.Story(), "stop db ×1, start db ×3")
 
-	must(t, os.Chmod(e.write("health", "#!/bin/sh\necho ERROR the fan has stopped\n"), 0o755))
-	e.restartNode(1, "-D"+config.HealthScript.To(e.path("health")))
-	e.becomes(func() string { return e.nmd("nodes").output() }, "the fan has stopped")
-	e.fleet("set", vcoresKey+"=5", "--hosts", "n1,n2,n3", "--watch", "0s").fails(1, "batch 1 of 2: gate", "the fan has stopped", "it was rolled back")
-	e.equal(e.outcomes(3), "COMPLETED COMPLETED COMPLETED FAILED SKIPPED SKIPPED")
-	e.equal(strings.Count(e.fleet("nodes").output(), vcoresKey), 0)
-	e.fleet("set", vcoresKey+"=5", "--except", "n2", "--watch", "0s").exits(0)
-	e.equal(strings.Count(e.fleet("nodes").output(), vcoresKey+"=5"), 2)
-	e.fleet("cpu", "strict").fails(1, "nmd.cpu.mode would have no effect here: the process executor")
-	e.equal(strings.Count(e.fleet("nodes").output(), "strict"), 0)
+	e.Must(os.Chmod(e.Write("health", "#!/bin/sh\necho ERROR the fan has stopped\n"), 0o755))
+	e.RestartNode(1, "-D"+config.HealthScript.To(e.Path("health")))
+	e.Becomes(func() string { return e.Nmd("nodes").Output() }, "the fan has stopped")
+	e.NmdFleet("set", harness.VCoresKey+"=5", "--hosts", "n1,n2,n3", "--watch", "0s").Fails(1, "batch 1 of 2: gate", "the fan has stopped", "it was rolled back")
+	e.Equal(e.Outcomes(3), "COMPLETED COMPLETED COMPLETED FAILED SKIPPED SKIPPED")
+	e.Equal(strings.Count(e.NmdFleet("nodes").Output(), harness.VCoresKey), 0)
+	e.NmdFleet("set", harness.VCoresKey+"=5", "--except", "n2", "--watch", "0s").Exits(0)
+	e.Equal(strings.Count(e.NmdFleet("nodes").Output(), harness.VCoresKey+"=5"), 2)
+	e.NmdFleet("cpu", "strict").Fails(1, "nmd.cpu.mode would have no effect here: the process executor")
+	e.Equal(strings.Count(e.NmdFleet("nodes").Output(), "strict"), 0)
 }
 
 func TestRolloutDrainsAndUndrains(t *testing.T) {
-	e := newEstate(t, 1, withoutCgroups)
-	e.task("sleep 600")
-	e.fleet("drain").fails(1, "name the nodes to drain")
-	e.contains(e.fleet("drain", "--hosts", "n1", "--wait", "--deadline", "0s", "--json").output(), "drained; 0 containers")
-	e.fleet("undrain").exits(0)
-	e.equal(e.nmd("run", "--", "echo", "again").output(), "again\n")
+	e := harness.NewFleet(t, 1, harness.WithoutCgroups)
+	e.Task("sleep 600")
+	e.NmdFleet("drain").Fails(1, "name the nodes to drain")
+	e.Contains(e.NmdFleet("drain", "--hosts", "n1", "--wait", "--deadline", "0s", "--json").Output(), "drained; 0 containers")
+	e.NmdFleet("undrain").Exits(0)
+	e.Equal(e.Nmd("run", "--", "echo", "again").Output(), "again\n")
 }

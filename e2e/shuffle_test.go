@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/config"
 	"github.com/nmd/nmd/internal/hadoop/pb"
 	"github.com/nmd/nmd/internal/hadoop/writable"
@@ -19,54 +20,48 @@ import (
 )
 
 func TestAMapsOutputIsServedAfterACrashUntilItsJobEnds(t *testing.T) {
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	s := newRootSandbox(t)
-	_, port, _ := strings.Cut(s.freeAddress(), ":")
-	w := s.worker("-D"+config.AuxServices.To("spark_shuffle,mapreduce_shuffle"), "-D"+config.ShufflePort.To(port))
-	s.contains(w.daemon.stderr.String(), "lists spark_shuffle, which nmd does not run")
-	m := s.becomeMaster(w.rm)
-	granted, secret := m.grant(), []byte("the job's secret")
+	s := harness.NewAsRoot(t)
+	_, port, _ := strings.Cut(s.FreeAddress(), ":")
+	w := s.Worker("-D"+config.AuxServices.To("spark_shuffle,mapreduce_shuffle"), "-D"+config.ShufflePort.To(port))
+	s.Contains(w.Daemon.Stderr.String(), "lists spark_shuffle, which nmd does not run")
+	m := s.BecomeMaster(w.RM)
+	granted, secret := m.Grant(), []byte("the job's secret")
 	index, _ := binary.Append(nil, binary.BigEndian, []int64{0, 5, 5})
 	start := func(service string) error {
-		return yarn.StartContainer(s.Context(), m.node, nil, &pb.StartRequest{Token: granted.GetToken(), Launch: &pb.LaunchContext{
+		return yarn.StartContainer(s.Context(), m.Node, nil, &pb.StartRequest{Token: granted.GetToken(), Launch: &pb.LaunchContext{
 			Services: []*pb.ServiceData{{Name: &service, Data: writable.AppendItems(nil, nil, secret, nil, nil)}},
-			Command:  []string{"mkdir -p ../output/attempt_1; cd ../output/attempt_1; printf words >file.out; cp " + s.write("index", string(index)) + " file.out.index"},
+			Command:  []string{"mkdir -p ../output/attempt_1; cd ../output/attempt_1; printf words >file.out; cp " + s.Write("index", string(index)) + " file.out.index"},
 		}})
 	}
-	s.refused(start("spark_shuffle"), `has no auxiliary service "spark_shuffle"`)
-	must(t, start(config.ShuffleService))
-	s.equal(m.outcome(granted).GetExitStatus(), int32(0))
-	w.down(syscall.SIGKILL)
-	w.up()
+	s.Refused(start("spark_shuffle"), `has no auxiliary service "spark_shuffle"`)
+	s.Must(start(config.ShuffleService))
+	s.Equal(m.Outcome(granted).GetExitStatus(), int32(0))
+	w.Down(syscall.SIGKILL)
+	w.Up()
 
 	fetch := func() string {
-		target := "/mapOutput?job=job" + strings.TrimPrefix(m.app, "application") + "&reduce=0&map=attempt_1"
+		target := "/mapOutput?job=job" + strings.TrimPrefix(m.App, "application") + "&reduce=0&map=attempt_1"
 		mac := hmac.New(sha1.New, secret)
 		fmt.Fprint(mac, port, target)
 		request, err := http.NewRequest(http.MethodGet, "http://127.0.0.1:"+port+target, nil)
-		must(t, err)
+		s.Must(err)
 		request.Header = http.Header{"name": {"mapreduce"}, "version": {"1.0.0"}, "UrlHash": {base64.StdEncoding.EncodeToString(mac.Sum(nil))}}
 		response, err := http.DefaultClient.Do(request)
-		must(t, err)
+		s.Must(err)
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
 		return string(body)
 	}
-	s.equal(fetch(), "\x09attempt_1\x05\x05\x00words")
-	s.nmd("app", "kill", m.app).exits(0)
-	s.becomes(fetch, "not signed by a job on this node")
+	s.Equal(fetch(), "\x09attempt_1\x05\x05\x00words")
+	s.Nmd("app", "kill", m.App).Exits(0)
+	s.Becomes(fetch, "not signed by a job on this node")
 }
 
 func TestHadoopsLinksLeadToLogs(t *testing.T) {
-	if inGuest {
-		t.Skip("runs on the host")
-	}
-	s := newRootSandbox(t)
-	w := s.worker()
-	app := s.detach("--", "sh", "-c", "printf '<b>0123456789'; sleep 600")
-	s.logged(app, "789")
+	s := harness.NewAsRoot(t)
+	w := s.Worker()
+	app := s.Detach("--", "sh", "-c", "printf '<b>0123456789'; sleep 600")
+	s.Logged(app, "789")
 	id := "container" + strings.TrimPrefix(app, "application") + "_01_000002"
 	for path, want := range map[string]string{
 		"/node/containerlogs/" + id + "/root/stdout?start=-4":    "200 6789",
@@ -78,8 +73,8 @@ func TestHadoopsLinksLeadToLogs(t *testing.T) {
 		"/ws/v1/node/containers/" + id + "/logs/..%2Fstdout":     "400 ",
 		"/ws/v1/node/containers/" + id + "/logs/absent":          "404 ",
 	} {
-		status, body := w.get(path)
-		s.contains(fmt.Sprint(status, " ", body), want)
+		status, body := w.Get(path)
+		s.Contains(fmt.Sprint(status, " ", body), want)
 	}
-	s.nmd("app", "kill", app).exits(0)
+	s.Nmd("app", "kill", app).Exits(0)
 }

@@ -20,6 +20,15 @@ import (
 //go:embed build-image.sh job-runner.sh job-runner.service
 var recipe embed.FS
 
+// ProgramsVariable is set for tests that run in the guest. It names the directory with their programs and packages.
+const ProgramsVariable = "NMD_TEST_GUEST_PROGRAMS"
+
+// The guest gets a .deb of each version.
+const (
+	OlderVersion = "1.0.0"
+	NewerVersion = "1.0.1"
+)
+
 // Layout is how the guest's cgroups are mounted. Its value is the kernel's command line for that.
 type Layout string
 

@@ -22,9 +22,9 @@ const longest = 5 * time.Minute
 
 var (
 	window  = flag.Duration("for", 4*time.Second, "spin, churn, send: how long to measure")
-	threads = flag.Int("threads", 1, "spin, trace, churn: busy threads")
-	pin     = flag.Bool("pin", false, "spin, trace: stay on the first allowed CPU")
-	gate    = flag.String("gate", "", "trace: work only while this file exists; spin, churn, send: measure only once this file exists; alloc: hold the memory until it does")
+	threads = flag.Int("threads", 1, "spin, hog, trace, churn: busy threads")
+	pin     = flag.Bool("pin", false, "spin, hog, trace: stay on the first allowed CPU")
+	gate    = flag.String("gate", "", "trace: work only while this file exists; spin, churn, send: measure only once this file exists; hog, alloc: go on until it does")
 	duty    = flag.Float64("duty", 1, "trace: the CPU that each thread wants, in cores")
 	cycle   = flag.Duration("cycle", 20*time.Millisecond, "trace: how often it wants that")
 	spike   = flag.Duration("work", 80*time.Millisecond, "spikes: the CPU time of each")
@@ -36,11 +36,11 @@ func main() {
 	time.AfterFunc(longest, func() { os.Exit(99) })
 	flag.Parse()
 	run := map[string]func() error{
-		"spin": spin, "trace": trace, "spikes": spikes, "alloc": alloc, "noise": noise, "read": read, "write": write, "churn": churn, "send": send, "sink": sink,
+		"spin": spin, "hog": hog, "trace": trace, "spikes": spikes, "alloc": alloc, "noise": noise, "read": read, "write": write, "churn": churn, "send": send, "sink": sink,
 	}[flag.Arg(0)]
 	if run == nil {
 		run = func() error {
-			return errors.New("usage: workload [flags] spin|trace|spikes|alloc|noise|read|write|churn|send|sink")
+			return errors.New("usage: workload [flags] spin|hog|trace|spikes|alloc|noise|read|write|churn|send|sink")
 		}
 	}
 	if err := run(); err != nil {
@@ -49,8 +49,8 @@ func main() {
 	}
 }
 
-// spin prints "spinning", and then the cores that it used during the window.
-func spin() error {
+// hog prints "spinning", and spins until the gate opens.
+func hog() error {
 	if *pin && runtime.NumCPU() > 1 {
 		return restartPinned()
 	}
@@ -63,6 +63,14 @@ func spin() error {
 	}
 	fmt.Println("spinning")
 	awaitGate()
+	return nil
+}
+
+// spin is hog, and then prints the cores that it used during the window.
+func spin() error {
+	if err := hog(); err != nil {
+		return err
+	}
 	const settle = 500 * time.Millisecond
 	time.Sleep(settle)
 	began, used := time.Now(), cpuTime()

@@ -76,7 +76,7 @@ func TestFilesAsOperatorsSaveThem(t *testing.T) {
 func TestValues(t *testing.T) {
 	self, err := user.Current()
 	if err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	t.Setenv("FULL", "full")
 	t.Setenv("EMPTY", "")

@@ -16,7 +16,7 @@ func fuzzFile(f *testing.F, name string, definitions []string, contents func(inp
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, input string) {
 		if strings.Contains(input, "href") || strings.Contains(input, mappingsFile) {
-			t.Skip("it could name any file")
+			return // it could name any file
 		}
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(contents(input)), 0o600); err != nil {
 			t.Fatal(err)

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// OnlyGrows compares the lines that describe an interface today with those in a file. A line that
-// has gone is a broken promise. A new one must be added to the file, which $NMD_TEST_PROMISE does.
+// OnlyGrows compares the lines that describe an interface today with those in a file, so that none goes unnoticed.
+// A line is taken out of the file by hand. A new one must be added to it, which $NMD_TEST_PROMISE does.
 func OnlyGrows(t *testing.T, file string, today []string) {
 	t.Helper()
 	text, err := os.ReadFile(file)
@@ -18,7 +18,7 @@ func OnlyGrows(t *testing.T, file string, today []string) {
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	for _, line := range promised {
 		if !slices.Contains(today, line) {
-			t.Errorf("promised in %s, and gone or changed: %s", file, line)
+			t.Errorf("gone or changed: %s\nIf the manual showed it, keep it or put the upgrade step in CHANGELOG.md. Then take it out of %s.", line, file)
 		}
 	}
 	fresh := slices.DeleteFunc(slices.Clone(today), func(line string) bool { return slices.Contains(promised, line) })

@@ -1,30 +1,19 @@
-// Package testenv says what tests need from the machine, and keeps track of what they did not get.
-// scripts/test sets its variables.
+// Package testenv says what tests need from the machine, and holds what the tests of several packages share.
 package testenv
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
 
-// Need skips a test whose machine lacks something, and notes that in the file $NMD_TEST_SKIPS.
-// With $NMD_TEST_STRICT it fails the test instead.
+// Need skips a test whose machine lacks something. scripts/test lists every skip, and with --strict fails on it.
 func Need(t *testing.T, present bool, what string) {
 	t.Helper()
-	if present {
-		return
+	if !present {
+		t.Skipf("needs %s", what)
 	}
-	if os.Getenv("NMD_TEST_STRICT") != "" {
-		t.Fatalf("needs %s", what)
-	}
-	if list, err := os.OpenFile(os.Getenv("NMD_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		fmt.Fprintf(list, "%s needs %s\n", t.Name(), what)
-		_ = list.Close()
-	}
-	t.Skipf("needs %s", what)
 }
 
 // NeedRoot is Need for root's rights.
@@ -42,8 +31,11 @@ func NeedPrograms(t *testing.T, names ...string) {
 	}
 }
 
-// Full reports whether the slower suites were asked for.
-func Full() bool { return os.Getenv("NMD_TEST_FULL") != "" }
+// OnCgroupV2 reports whether this machine has cgroup v2 alone.
+func OnCgroupV2() bool {
+	_, err := os.Stat("/sys/fs/cgroup/cgroup.controllers")
+	return err == nil
+}
 
 // Cache returns a path for a large download or build. Every user can read there, since containers must.
 func Cache(name string) string {

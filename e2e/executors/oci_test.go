@@ -1,0 +1,79 @@
+//go:build suite
+
+package executors
+
+import (
+	"io"
+	"log"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/nmd/nmd/e2e/harness"
+)
+
+func TestOCIImageRunsUnderLimitsAndOutlivesTheDaemon(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	image := "--image=" + writeLayout(s, "image", smallImage(s))
+	w := s.Worker("-Dnmd.executors.allowed=oci")
+	s.Within("cores in an image", s.Nmd("run", image, "--cpus", "0.3", "--", "workload", "spin").Measurement(), 0.3, 0.1)
+	greedy := s.Nmd("run", image, "--json", "--memory", "100M", "--", "workload", "-bytes", "300000000", "alloc").Summary()
+	s.Equal(greedy.Tasks[0].ExitStatus, -104)
+
+	running := s.Task(`i=0; until [ -e end ]; do i=$((i+1)); echo "line $i."; sleep 0.1; done; echo "$i lines."; exit 3`, image, "--memory", "200M")
+	w.Down(syscall.SIGKILL)
+	w.Up()
+	running.GoesOn()
+	s.Shell(`touch "$(echo node/local/usercache/*/appcache/*/"$1")/end"`, running.ID)
+	running.Exits(3)
+	running.CountedEveryLine()
+	left, _ := filepath.Glob(s.Path("node/executors/oci/data/bundles/*"))
+	s.Equal(len(left), 0)
+}
+
+func TestOCIImagesComeFromLayoutsArchivesAndRegistries(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	image := smallImage(s)
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	host := strings.TrimPrefix(server.URL, "http://")
+	tag, err := name.NewTag(host + "/tools:1")
+	s.Must(err)
+	s.Must(remote.Write(tag, image))
+	s.Must(tarball.WriteToFile(s.Path("docker.tar"), tag, image))
+	s.Shell(`tar -C "$1" -cf oci.tar .; gzip --keep oci.tar`, writeLayout(s, "layout", image))
+	s.Worker("-Dnmd.executors.allowed=oci", "-Dnmd.executor.oci.registries="+host)
+
+	// What one container writes to its root, the next does not see.
+	const look = `cat /greeting; echo $ORIGIN $OWN $(id -un) $$; [ -e /tmp/mine -o -e "$1" ] || echo apart; echo >/tmp/mine; echo >here`
+	for _, source := range []string{"layout", "oci.tar", "docker.tar", tag.String()} {
+		s.Equal(s.Nmd("run", "--image", source, "--env", "OWN=app", "--", "sh", "-c", look, "sh", s.Path("layout")).Output(), "from the image\nimage app nobody 1\napart\n")
+	}
+	s.Equal(s.Nmd("run", "--image", "layout", "--env", "ORIGIN=app", "--", "sh", "-c", "echo $ORIGIN").Output(), "app\n")
+	unpacked, _ := filepath.Glob(s.Path("node/executors/oci/data/images/*"))
+	s.Equal(len(unpacked), 2) // the registry's, and the user's own
+
+	s.Must(os.Chmod(s.Path("oci.tar"), 0o600))
+	for cause, args := range map[string][]string{
+		"permission denied":                     {"--env", "NMD_IMAGE=" + s.Path("oci.tar")},
+		"nor an uncompressed archive":           {"--image", "oci.tar.gz"},
+		"NAME_UNKNOWN":                          {"--image", host + "/absent"},
+		"is not in nmd.executor.oci.registries": {"--image", s.FreeAddress() + "/tools"},
+		"no image was named":                    {"--executor", "oci"},
+	} {
+		s.Contains(s.Nmd(append(append([]string{"run"}, args...), "--", "true")...).Exits(125).Stderr.String(), cause)
+	}
+}
+
+func TestOCIExecutorPassesTheSuite(t *testing.T) {
+	s := harness.NewAsRoot(t)
+	s.Contains(s.Conforms("oci", "--image", writeLayout(s, "image", smallImage(s))), "PASS  the node's limits")
+}

@@ -1,0 +1,42 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+)
+
+// LeaksNothingOver starts a node and runs so many short containers on it. Afterwards the node and its plugin may hold
+// no more descriptors, goroutines or processes than before.
+func (s *Sandbox) LeaksNothingOver(tasks int) {
+	s.Helper()
+	w := s.Worker(VCores(8), "-Dyarn.nodemanager.resource-monitor.interval-ms=20")
+	plugin := s.OnlyProcess("nmd internal-plugin linux")
+	held := func() (descriptors, goroutines float64) {
+		files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", plugin))
+		s.Must(err)
+		return w.Metric("process_open_fds", "") + float64(len(files)), w.Metric("go_goroutines", "")
+	}
+	run := func(count int) {
+		// One run of them all could outlast the tests' patience.
+		for ; count > 0; count -= 200 {
+			s.Nmd("run", "-n", fmt.Sprint(min(count, 200)), "--memory", "32M", "--pids", "50", "--file", s.Write("input", "x"), "--", "cat", "input").Exits(0)
+		}
+		s.IsIdle()
+	}
+	run(8)
+	descriptors, goroutines := held()
+	processes := len(s.Processes(""))
+	run(tasks)
+	s.Eventually("the node to hold no more than before", func() string {
+		nowDescriptors, nowGoroutines := held()
+		counts := fmt.Sprintf("descriptors: %g before, %g after; goroutines: %g before, %g after", descriptors, nowDescriptors, goroutines, nowGoroutines)
+		if nowDescriptors > descriptors || nowGoroutines > goroutines {
+			return counts
+		}
+		s.Log(counts)
+		return ""
+	})
+	s.Equal(len(s.Processes("")), processes)
+	s.Equal(s.Shell(`cat /proc/$1/task/*/children`, fmt.Sprint(w.Daemon.Command.Process.Pid)), fmt.Sprint(plugin))
+	s.AtLeast("containers that succeeded", w.Metric("nmd_node_containers_ended_total", "succeeded"), float64(tasks))
+}

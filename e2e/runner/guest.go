@@ -1,0 +1,76 @@
+package main
+
+// Starting a process is tens of times slower in the guest, so it runs only the tests that depend on the
+// version of cgroups or on systemd.
+
+// cgroupTests are in the gate too.
+var cgroupTests = []string{
+	"TestCPUsFlagCapsASpinner",
+	"TestStrictModeCapsVCoresAtTheirPartOfYARNsCores",
+	"TestSoftModeWeighsContainersByVCores",
+	"TestPercentageLimitCapsAllContainersTogether",
+	"TestPrunedCgroupsComeBackWithTheirLimitOnV1",
+	"TestHadoopsPeriodIsASecond",
+	"TestBurstIsSpentButDoesNotLiftTheCap",
+	"TestAdaptiveModeCapsALatencySpinnerEvenWithoutADaemon",
+	"TestCPUSetChangesARunningContainerAndOutlastsRestarts",
+	"TestReloadChangesCapacityAndTheCPUOfRunningContainers",
+	"TestResizeChangesTheLimitsOfARunningContainer",
+	"TestLimitsCanChangeUnderARunningProcess",
+	"TestExclusiveCoresAreTakenFromTheOthersAndGivenBack",
+	"TestContainerOverItsMemoryIsKilledAndItsNeighbourLives",
+	"TestMemoryCeilingHoldsAllContainersTogether",
+	"TestSIGKILLIsNotTakenForAnOOMKill",
+	"TestDirectIOStaysUnderEachDiskThrottle",
+	"TestEgressStaysUnderItsCapThroughACrash",
+	"TestForkBombStaysWithinItsPidsAndItsNeighbourRunsOn",
+	"TestDevicesOutsideTheListsCannotBeOpened",
+	"TestKillEmptiesACgroupWhoseProcessesKeepForking",
+	"TestContainerCannotLeaveOrEditItsCgroup",
+	"TestContainersOutliveTheDaemon",
+	"TestAdoptedContainersKeepTheirLimits",
+	"TestContainerWhoseShimDiesIsKilled",
+	"TestRestartSweepsWhatAKilledNodeLeft",
+	"TestPrivateClusterLeavesNothing",
+	"TestWhatARunningJobHoldsCountsAsLeftOver",
+	"TestRootInALoginShell",
+	"TestMetricsShowWhatAContainerDid",
+}
+
+var ociTests = []string{"TestOCIImageRunsUnderLimitsAndOutlivesTheDaemon", "TestOCIExecutorPassesTheSuite"}
+
+var accuracyTests = []string{
+	"TestCPUsFlagCapsASpinLoop",
+	"TestStrictModeGivesVCoresTheirPartOfYARNsCores",
+	"TestSoftModeSharesAContendedCoreByVCores",
+	"TestPercentageLimitHoldsAllContainersTogether",
+	"TestHadoopPeriodReachesTheKernel",
+	"TestBurstLetsASpikeThroughButNotALoop",
+	"TestCPUSetTakesEffectAtOnce",
+	"TestAdaptiveModePutsAServiceFirstWithOrWithoutIdle",
+	"TestAdaptiveModeHoldsBackOnlyTheSpinnerEvenWithoutADaemon",
+	"TestAdaptiveModeKeepsTheRatiosWithinBatch",
+	"TestDiskThrottlesHoldDirectIO",
+	"TestEgressIsHeldBetweenTwoHosts",
+	"TestDoctorFindsThatEveryLimitHolds",
+	"TestLinuxExecutorPassesTheSuite",
+}
+
+func cgroupSteps(layout string) []step {
+	return []step{
+		{packages: []string{"./e2e"}, tests: cgroupTests, guest: layout, flags: []string{"-parallel=2"}},
+		{packages: []string{"./e2e/executors"}, tests: ociTests, named: true, guest: layout},
+	}
+}
+
+func accuracyStep(layout string) step {
+	return step{packages: []string{"./e2e/accuracy"}, tests: accuracyTests, named: true, guest: layout}
+}
+
+func systemdStep(layout string) step {
+	s := step{packages: []string{"./e2e/guest/inside"}, named: true, guest: layout, debs: true}
+	if layout != "v2" {
+		s.flags = []string{"-skip=OnV2$|UpgradesFromRollouts"}
+	}
+	return s
+}
