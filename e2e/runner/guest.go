@@ -70,7 +70,7 @@ func accuracyStep(layout string) step {
 func systemdStep(layout string) step {
 	s := step{packages: []string{"./e2e/guest/inside"}, named: true, guest: layout, debs: true}
 	if layout != "v2" {
-		s.flags = []string{"-skip=OnV2$|UpgradesFromRollouts"}
+		s.without = []string{"UpgradesFromRollouts"}
 	}
 	return s
 }

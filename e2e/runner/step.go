@@ -12,8 +12,8 @@ const module = "github.com/nmd/nmd"
 // A step is one run of go test.
 type step struct {
 	packages []string
-	// tests, if set, are the only ones to run.
-	tests []string
+	// tests, if set, are the only ones to run. Those that match a pattern of without do not run.
+	tests, without []string
 	// named is set for the packages of named suites. They build only with the tag "suite", and run one at a time.
 	named bool
 	race  bool
@@ -26,7 +26,7 @@ type step struct {
 // arguments are those of the go command. The user's flags come last, so they overrule the step's.
 func (s step) arguments(userFlags []string) []string {
 	// A test that hangs ends after harness.Patience. This limit is for what escapes that.
-	args := []string{"test", "-json", "-count=1", "-timeout=30m", "-skip=" + s.otherVersion()}
+	args := []string{"test", "-json", "-count=1", "-timeout=30m", "-skip=" + strings.Join(append([]string{s.otherVersion()}, s.without...), "|")}
 	if s.named {
 		args = append(args, "-tags=suite", "-p=1")
 	}

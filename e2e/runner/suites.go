@@ -37,7 +37,7 @@ var suites = []suite{
 		needs:   []need{gcc},
 		steps: []step{
 			{packages: []string{"./..."}, race: true, flags: []string{"-parallel=4"}},
-			{packages: []string{"./e2e/timeouts", "./e2e/soak"}, named: true, race: true, flags: []string{"-skip=Planted|Thousands|DrawsNoBar"}},
+			{packages: []string{"./e2e/timeouts", "./e2e/soak"}, named: true, race: true, without: []string{"Planted", "Thousands", "DrawsNoBar"}},
 		},
 	},
 	{
