@@ -80,7 +80,7 @@ func unlessSendingToRM(h *harness.Host) string {
 	const trackerPort = 8031
 	proc, err := procfs.NewFS("/proc/" + h.PID)
 	h.Network.Must(err)
-	sockets, err := proc.NetTCP()
+	sockets, err := proc.NetTCP() //nolint:staticcheck // netlink would have to enter the namespace, and needs a kernel module
 	h.Network.Must(err)
 	for _, socket := range sockets {
 		if socket.RemPort == trackerPort && socket.TxQueue > 0 {

@@ -20,7 +20,7 @@ import (
 )
 
 // newSparkSandbox is for a test that needs no more of Hadoop than Spark brings.
-func newSparkSandbox(t *testing.T, onlyWithFull bool) *harness.Sandbox {
+func newSparkSandbox(t *testing.T) *harness.Sandbox {
 	t.Helper()
 	s := harness.NewAsRoot(t)
 	s.Env = append(s.Env, "JAVA_HOME=/usr")
@@ -56,7 +56,7 @@ func showsSparkUI(s *harness.Sandbox, dev *harness.Process, app string) {
 }
 
 func TestSparkRunsUnmodifiedThroughACrashOfRMAndNode(t *testing.T) {
-	s := newSparkSandbox(t, false)
+	s := newSparkSandbox(t)
 	flags := append(s.FixedPorts(config.Addresses...), harness.VCores(2))
 	dev := s.Dev(flags...)
 	submit := jvm.SubmitWordCount(s, dev.Ready("conf"), nil).Prints("paused", 1)
@@ -73,7 +73,7 @@ func TestSparkRunsUnmodifiedThroughACrashOfRMAndNode(t *testing.T) {
 }
 
 func TestSparksExecutorIsHeldToTheStrictQuotaAndReplacedWhenKilled(t *testing.T) {
-	s := newSparkSandbox(t, true)
+	s := newSparkSandbox(t)
 	// One vcore is two thirds of a core.
 	dev := s.Dev("-D"+harness.StrictKey+"=true", fmt.Sprint("-D", harness.VCoresKey, "=", 3*runtime.NumCPU()/2), "-Dyarn.nodemanager.resource.count-logical-processors-as-cores=true")
 	submit := jvm.SubmitWordCount(s, dev.Ready("conf"), nil, "spin").Prints("paused", 1)
@@ -95,7 +95,7 @@ func TestSparksExecutorIsHeldToTheStrictQuotaAndReplacedWhenKilled(t *testing.T)
 }
 
 func TestSparkRunsInClusterModeWithALoginToken(t *testing.T) {
-	s := newSparkSandbox(t, true)
+	s := newSparkSandbox(t)
 	dev := s.Dev(harness.VCores(2))
 	var login harness.IssuedToken
 	s.Nmd("token", "issue", "--json", "--user", "nobody", "--out", s.Path("login")).Decode(&login)

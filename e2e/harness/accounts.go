@@ -1,6 +1,10 @@
 package harness
 
-import "github.com/nmd/nmd/internal/users"
+import (
+	"strings"
+
+	"github.com/nmd/nmd/internal/users"
+)
 
 // Nobody is an account that every Linux has, and whose jobs a node runs.
 func (s *Sandbox) Nobody() users.Account { return s.Account("nobody") }
@@ -18,9 +22,6 @@ func (s *Sandbox) Account(name string) users.Account {
 
 // LoginShell runs a script in a login shell. Under systemd that is a session, in a scope that it shares with nmd.
 func (s *Sandbox) LoginShell(user, script string) *Process {
-	exports := "export"
-	for _, variable := range s.Env[1:] {
-		exports += " '" + variable + "'"
-	}
+	exports := "export '" + strings.Join(s.Env[1:], "' '") + "'"
 	return s.Start(nil, "runuser", "--login", user, "--shell", "/bin/bash", "--command", exports+"; "+script+"; exit $?")
 }

@@ -14,8 +14,11 @@ import (
 
 const module = "github.com/nmd/nmd/"
 
-// Nmd and Workload are the paths of the binary under test and of e2e/workload. Every user can run them.
-var Nmd, Workload string
+// The paths of the binary under test and of e2e/workload. Every user can run them.
+var (
+	Nmd      string
+	Workload string
+)
 
 var (
 	programsDir string

@@ -74,10 +74,13 @@ func (s *Sandbox) OwnsCgroup(name string) { s.trees.names[name] = true }
 func (s *Sandbox) Cgroups() (dirs []string) {
 	s.trees.update()
 	names := slices.Collect(maps.Keys(s.trees.names))
-	// An error is for a cgroup that has just gone.
-	_ = filepath.WalkDir(cgroupMounts, func(dir string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(cgroupMounts, func(dir string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil || !entry.IsDir():
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENODEV): // it has just gone
+		case errors.Is(err, fs.ErrPermission): // it is another user's
+		case err != nil:
+			return err
+		case !entry.IsDir():
 		case slices.ContainsFunc(names, func(name string) bool { return strings.Contains(dir, "/"+name) }):
 			dirs = append(dirs, dir)
 		case entry.Name() == "batch" || entry.Name() == "latency":
@@ -85,5 +88,6 @@ func (s *Sandbox) Cgroups() (dirs []string) {
 		}
 		return nil
 	})
+	s.Must(err)
 	return dirs
 }
