@@ -16,7 +16,7 @@ const diskIntervalKey = "-Dyarn.nodemanager.disk-health-checker.interval-ms="
 func smallDisk(s *harness.Sandbox, name string, mib int) (outside string) {
 	s.Helper()
 	holder := s.Namespace("mount")
-	s.Shell(`mkdir -p $2; nsenter -m -t $1 mount -t tmpfs -o size=$3m,mode=755 none $2`, holder, s.Path(name), fmt.Sprint(mib))
+	s.MountDisk(holder, s.Path(name), mib)
 	s.Inside = []string{"nsenter", "-m", "-t", holder}
 	return "/proc/" + holder + "/root" + s.Path(name)
 }

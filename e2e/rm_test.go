@@ -32,8 +32,8 @@ func TestExcludedNodeFinishesItsWorkAndThenLeaves(t *testing.T) {
 
 func TestRMOnAFullDiskAcknowledgesNothingAndRecoversUnaided(t *testing.T) {
 	s := harness.NewAsRoot(t)
-	inside, disk := s.Namespace("mount"), s.SharedDir("disk")
-	s.Shell(`nsenter -m -t $1 mount -t tmpfs -o size=2m tmpfs $2`, inside, disk)
+	inside, disk := s.Namespace("mount"), s.Path("disk")
+	s.MountDisk(inside, disk, 2)
 	s.Inside = []string{"nsenter", "-m", "-t", inside}
 	rm := s.RM(nil, "--dir", disk)
 	s.UseRM(rm.Ready("rm"))

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -16,21 +17,42 @@ func (s *Sandbox) Namespace(kind string) (pid string) {
 	return strconv.Itoa(holder.Command.Process.Pid)
 }
 
-// inNetwork calls a function on a thread that is in the network namespace of a process. The sockets that it opens stay there.
-func inNetwork(pid string, act func() error) error {
-	namespace, err := os.Open("/proc/" + pid + "/ns/net")
+// MountDisk makes a directory a small disk for those in the mount namespace of a process.
+func (s *Sandbox) MountDisk(pid, dir string, mib int) {
+	s.Helper()
+	s.Must(os.MkdirAll(dir, 0o755))
+	s.Must(inNamespace("/proc/"+pid+"/ns/mnt", func() error {
+		return unix.Mount("disk", dir, "tmpfs", 0, fmt.Sprintf("size=%dm,mode=755", mib))
+	}))
+}
+
+// inNetwork calls a function in the network namespace of a process. The sockets that it opens stay there.
+func inNetwork(pid string, act func() error) error { return inNamespace("/proc/"+pid+"/ns/net", act) }
+
+// /proc/self shows the namespaces of the main thread, so inNamespace must never get that one.
+func init() { runtime.LockOSThread() }
+
+// inNamespace calls a function on a thread of its own, which has entered a namespace.
+func inNamespace(file string, act func() error) error {
+	namespace, err := os.Open(file)
 	if err != nil {
 		return err
 	}
 	defer namespace.Close()
+	enterAndAct := func() error {
+		// A thread that shares its root directory with others cannot enter a mount namespace.
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			return err
+		}
+		if err := unix.Setns(int(namespace.Fd()), 0); err != nil {
+			return err
+		}
+		return act()
+	}
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked, so that the thread ends with the goroutine
-		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			err = act()
-		}
-		result <- err
+		result <- enterAndAct()
 	}()
 	return <-result
 }

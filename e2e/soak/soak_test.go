@@ -58,7 +58,7 @@ func newSoak(t *testing.T, seed uint64, binary func(*harness.Sandbox) string) *s
 	k.mounts = k.Namespace("mount")
 	k.Program = []string{"--mount=/proc/" + k.mounts + "/ns/mnt", binary(k.Sandbox)}
 	for _, dir := range []string{"head/rm", "192.0.2.3", "192.0.2.4", "192.0.2.5"} {
-		k.Shell(`mkdir -p "$2"; nsenter -m -t $1 mount -t tmpfs -o size=256m,mode=755 disk "$2"`, k.mounts, k.Path(dir))
+		k.MountDisk(k.mounts, k.Path(dir), 256)
 	}
 	k.Write("conf/yarn-site.xml", harness.Site("yarn.nodemanager.disk-health-checker.interval-ms", "500"))
 	k.Populate(3, harness.NodeExpiryKey, fmt.Sprint(soakExpiry.Milliseconds()), "yarn.resourcemanager.am.max-attempts", "100")
