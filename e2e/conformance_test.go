@@ -18,7 +18,7 @@ func TestExampleInGo(t *testing.T) {
 }
 
 func TestProcessExecutorPassesTheSuite(t *testing.T) {
-	s := harness.New(t)
+	s := harness.NewAsRoot(t)
 	s.Contains(s.Conforms("process"), "SKIP  memory")
 }
 

@@ -21,13 +21,13 @@ import (
 //	exits CODE nmd ARGS...         the same, for another code
 //	fails CODE CAUSE nmd ARGS...   it must also print just one line, which has the text CAUSE
 //	dev FLAGS...                   starts nmd dev, which later commands use
-//	root                           skips the script for an ordinary user
 //	as USER                        runs later commands as that user
 //	keep NAME                      sets $NAME to what the last command printed
 //	await TEXT nmd ARGS...         runs nmd until it prints TEXT
 //	idle                           expects the cluster to hold nothing
 //
 // Nothing listens at $NOWHERE, and $NO_CGROUPS is the flag for a node that any user can run.
+// A script that needs root has a name that ends in -as-root.
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	files, err := filepath.Glob("testdata/scripts/*.txtar")
@@ -36,6 +36,9 @@ func TestScripts(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
+			if strings.HasSuffix(t.Name(), "-as-root") {
+				testenv.NeedRoot(t)
+			}
 			s := &script{Sandbox: harness.New(t)}
 			testscript.RunT(inline{t}, testscript.Params{Files: []string{file}, Setup: s.setUp, Cmds: s.commands(), RequireExplicitExec: true})
 		})
@@ -71,7 +74,6 @@ func (s *script) commands() map[string]func(*testscript.TestScript, bool, []stri
 		"exits": func(ts *testscript.TestScript, args []string) { s.run(ts, args[0], args[1:]) },
 		"fails": s.fails,
 		"dev":   func(_ *testscript.TestScript, args []string) { s.Dev(args...) },
-		"root":  func(*testscript.TestScript, []string) { testenv.NeedRoot(s.T) },
 		"as":    func(_ *testscript.TestScript, args []string) { s.user = new(s.Account(args[0])) },
 		"keep": func(ts *testscript.TestScript, args []string) {
 			ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
