@@ -26,31 +26,31 @@ func TestAdaptiveModeHoldsBackOnlyTheSpinnerEvenWithoutADaemon(t *testing.T) {
 		s.AtMost("the spinner's cores "+when, spun, 1.1*(all-calm)/4)
 		s.AtLeast("the same", spun, 0.85*all/5)
 		s.AtMost("the longest stall of a hog", max(small.longestStall(during), large.longestStall(during)), 0.5)
-		s.AtLeast("the part of the machine that they use", (calm+spun+small.cores(during)+large.cores(during))/all, 0.8)
+		s.AtLeast("the part of the machine that they use", during.partUsed(calm+spun+small.cores(during)+large.cores(during)), 0.8)
 	}
 
 	s.Write("spin", "")
-	s.AtLeast("the spinner's part of an idle machine", spinner.cores(windowIn(2, 2))/all, 0.5)
+	s.AtLeast("the spinner's part of an idle machine", spinner.part(windowIn(s, 2, 2)), 0.5)
 	s.Equal(w.Metric("nmd_container_cpu_over_allotment", spinner.id), 1.0)
 	throttledBefore := service.container().Usage.ThrottledPeriods
 	s.Write("hogs", "")
-	judge("beside hogs", windowIn(0.5, 10))
+	judge("beside hogs", windowIn(s, 0.5, 10))
 
 	// The daemon dies while the spinner is calm, and so is trusted.
 	s.Must(os.Remove(s.Path("spin")))
 	s.Becomes(func() string { return fmt.Sprint("over ", w.Metric("nmd_container_cpu_over_allotment", spinner.id)) }, "over 0")
 	w.Down(syscall.SIGKILL)
 	s.Write("spin", "")
-	judge("with no daemon", windowIn(0.2, 10))
+	judge("with no daemon", windowIn(s, 0.2, 10))
 
 	// Now it dies while the spinner has the whole machine.
 	w.Up()
 	s.Equal(service.container().Usage.ThrottledPeriods, throttledBefore)
 	s.Must(os.Remove(s.Path("hogs")))
-	s.AtLeast("the spinner's part once the hogs rest", spinner.cores(windowIn(2, 2))/all, 0.5)
+	s.AtLeast("the spinner's part once the hogs rest", spinner.part(windowIn(s, 2, 2)), 0.5)
 	w.Down(syscall.SIGKILL)
 	s.Write("hogs", "")
-	late := windowIn(0.5, 5)
+	late := windowIn(s, 0.5, 5)
 	s.AtMost("the spinner's cores after a death in mid-loan", spinner.cores(late), 1.1*all/4)
 	s.AtMost("the longest stall of a hog", max(small.longestStall(late), large.longestStall(late)), 0.5)
 	w.Up()
@@ -79,11 +79,11 @@ func TestAdaptiveModeKeepsTheRatiosWithinBatch(t *testing.T) {
 	startTracer(s, "--class", "latency", "--", everyCPU, "-duty=0.05")
 	s.Write("busy", "")
 	one, three := startTracer(s, "--", everyCPU), startTracer(s, "--vcores", "3", "--", everyCPU, "-gate="+s.Path("busy"))
-	during, all := windowIn(4, 6), float64(runtime.NumCPU())
+	during := windowIn(s, 4, 6)
 	s.Within("3 vcores against 1", three.cores(during)/one.cores(during), 3, 0.25)
-	s.AtLeast("their part of the machine", (three.cores(during)+one.cores(during))/all, 0.75)
+	s.AtLeast("their part of the machine", during.partUsed(three.cores(during)+one.cores(during)), 0.75)
 	s.Must(os.Remove(s.Path("busy")))
-	s.AtLeast("the part of the one that is left", one.cores(windowIn(2, 2))/all, 0.6)
+	s.AtLeast("the part of the one that is left", one.part(windowIn(s, 2, 2)), 0.6)
 }
 
 func TestNodeWideLimitDoesNotFreezeAnAdaptiveService(t *testing.T) {
@@ -93,13 +93,13 @@ func TestNodeWideLimitDoesNotFreezeAnAdaptiveService(t *testing.T) {
 	// On cgroup v1 a cap of its own would keep the group's from going lower.
 	hog := startTracer(s, "--vcores", "2", "--cpus", "100", "--", everyCPU)
 	service := startTracer(s, "--class", "latency", "--vcores", "2", "--", everyCPU, "-duty=0.1")
-	during := windowIn(3, 5)
+	during := windowIn(s, 3, 5)
 	s.Within("cores for both", hog.cores(during)+service.cores(during), 0.97*limit, 0.06)
 	s.AtLeast("the service's cores", service.cores(during), 0.18*limit)
 	s.AtMost("the part of its tenths of a second with a stall", service.stalledShare(during, 0.04), 0.2)
 
 	s.Nmd("cpu", "set", "soft").Exits(0)
-	during = windowIn(0.5, 3)
+	during = windowIn(s, 0.5, 3)
 	s.Within("soft: cores for both", hog.cores(during)+service.cores(during), limit, 0.1)
 	s.AtLeast("soft: the part with a stall", service.stalledShare(during, 0.04), 0.5)
 }

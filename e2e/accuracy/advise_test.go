@@ -35,7 +35,7 @@ func TestAdviseTellsFourWorkloadsApart(t *testing.T) {
 	throttled := startTracer(s, "--cpus", "0.1")
 	oversized := startTracer(s, "--vcores", "6", "--", "-duty=0.02", "-cycle=250ms")
 	healthy := startTracer(s, "--vcores", "3", "--", "-duty=0.25", "-cycle=250ms")
-	healthy.during(windowIn(0, 12))
+	healthy.during(windowIn(s, 0, 12))
 	healthy.stop()
 	expectAdvice(s, throttled.app, advice.Throttled, "--cpus")
 	expectAdvice(s, oversized.app, advice.Oversized, "--vcores")
@@ -49,7 +49,7 @@ func TestAdviseTellsFourWorkloadsApart(t *testing.T) {
 
 	startTracer(s, "--vcores", fmt.Sprint(9*runtime.NumCPU()), "--", fmt.Sprint("-threads=", 4*runtime.NumCPU()))
 	starved := startTracer(s)
-	starved.during(windowIn(0, 12))
+	starved.during(windowIn(s, 0, 12))
 	got := adviceOn(s, starved.app)
 	s.Equal(got.Verdict, advice.Starved)
 	s.Contains(got.Setting, "--")

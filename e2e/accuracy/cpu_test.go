@@ -130,7 +130,7 @@ func TestCPUSetTakesEffectAtOnce(t *testing.T) {
 	// Each window starts with the command's reply, so a late effect shows in the mean.
 	set := func(args ...string) float64 {
 		s.Nmd(append([]string{"cpu", "set"}, args...)...).Exits(0)
-		return loop.cores(windowIn(0.1, 2))
+		return loop.cores(windowIn(s, 0.1, 2))
 	}
 	s.Within("cores at first", set(), 1, 0.15)
 	s.Within("cores once it is strict", set("strict"), 0.25, 0.15)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/internal/nodeapi"
 )
@@ -56,19 +58,35 @@ func (t tracer) points() (points []tracePoint) {
 	return points
 }
 
-// A window is a stretch of time, in seconds since 1970.
-type window struct{ from, to float64 }
+// A window is a stretch of time, in seconds since 1970, and the cores that the machine left idle during it.
+type window struct{ from, to, idleCores float64 }
 
-// windowIn starts after some seconds from now.
-func windowIn(delay, length float64) window {
-	from := float64(time.Now().UnixMilli())/1000 + delay
-	return window{from, from + length}
+// windowIn starts after some seconds from now, and returns when it has passed.
+func windowIn(s *harness.Sandbox, delay, length float64) window {
+	s.Helper()
+	sampleAfter := func(seconds float64) (now, idle float64) {
+		time.Sleep(time.Duration(seconds * float64(time.Second)))
+		proc, err := procfs.NewDefaultFS()
+		s.Must(err)
+		stat, err := proc.Stat()
+		s.Must(err)
+		return float64(time.Now().UnixMilli()) / 1000, stat.CPUTotal.Idle + stat.CPUTotal.Iowait
+	}
+	from, idleBefore := sampleAfter(delay)
+	to, idleAfter := sampleAfter(length)
+	return window{from, to, (idleAfter - idleBefore) / (to - from)}
 }
 
-// during waits for the window to pass, and returns the points that enclose it.
+// partUsed is the part that some cores make of what was there for the taking. It leaves out what other processes
+// have used, because under emulation the daemons alone take up to a third of the machine.
+func (w window) partUsed(cores float64) float64 { return cores / (cores + w.idleCores) }
+
+// part is partUsed for one container.
+func (t tracer) part(w window) float64 { return w.partUsed(t.cores(w)) }
+
+// during returns the points that enclose a window.
 func (t tracer) during(w window) []tracePoint {
 	t.s.Helper()
-	time.Sleep(time.Until(time.UnixMilli(int64(1000 * w.to))))
 	var points []tracePoint
 	t.s.Eventually(t.id+" to trace on", func() string {
 		if points = t.points(); points[len(points)-1].at < w.to {
