@@ -59,7 +59,9 @@ func TestEgressStaysUnderItsCapThroughACrash(t *testing.T) {
 		began := time.Now()
 		f.Write("send"+asked, "")
 		f.Equal(receive(f.Sandbox, sink), int64(size))
-		f.AtMost("Mbit a second with --egress-mbit "+asked, mbit/time.Since(began).Seconds(), mbit)
+		// A class starts with 10 ms of credit, and pays for a packet only after it has left. TCP hands it packets of up to 64 KiB.
+		paidFor := size - size/100 - 64<<10
+		f.AtMost("Mbit a second with --egress-mbit "+asked, float64(paidFor)*8/1e6/time.Since(began).Seconds(), mbit)
 		_, classes := shaping(sender)
 		carried := func(c *netlink.HtbClass) bool {
 			return c.Ceil == uint64(size) && c.Statistics.Basic.Bytes >= uint64(size) && c.Statistics.Queue.Overlimits > 0
