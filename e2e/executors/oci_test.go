@@ -75,5 +75,7 @@ func TestOCIImagesComeFromLayoutsArchivesAndRegistries(t *testing.T) {
 
 func TestOCIExecutorPassesTheSuite(t *testing.T) {
 	s := harness.NewAsRoot(t)
+	// The race detector gives up without its directory for reports, which the image lacks.
+	s.Env = append(s.Env, "GORACE=atexit_sleep_ms=0")
 	s.Contains(s.Conforms("oci", "--image", writeLayout(s, "image", smallImage(s))), "PASS  the node's limits")
 }

@@ -32,12 +32,14 @@ var suites = []suite{
 	gate,
 	{
 		name:    "race",
-		covers:  "The gate and the soak, with the race detector in the tests and in the nmd that they start",
+		covers:  "The gate, timeouts, the soak, OCI images and Spark, with the race detector in the tests and in the nmd that they start",
 		folders: []string{"internal/node", "internal/rm", "internal/fleet", "internal/master", "internal/shell", "internal/hadoop/ipc"},
-		needs:   []need{gcc},
+		needs:   []need{gcc, crun, java, python, pip},
 		steps: []step{
 			{packages: []string{"./..."}, race: true, flags: []string{"-parallel=4"}},
 			{packages: []string{"./e2e/timeouts", "./e2e/soak"}, named: true, race: true, without: []string{"Planted", "Thousands", "DrawsNoBar"}},
+			{packages: []string{"./e2e/executors"}, tests: ociTests, named: true, race: true},
+			{packages: []string{"./e2e/engines"}, tests: []string{"TestSparkRunsUnmodifiedThroughACrashOfRMAndNode"}, named: true, race: true},
 		},
 	},
 	{
