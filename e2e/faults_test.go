@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,7 +72,12 @@ func TestKillsOfTheRMDuringAStreamOfSubmissionsLoseNone(t *testing.T) {
 	for _, app := range acknowledged {
 		s.Nmd("app", "wait", app).Exits(0)
 	}
-	s.Equal(s.Shell(`wc -l <"$1"; sort -u "$1" | wc -l`, marks), fmt.Sprintf("%d\n%[1]d", tasks*len(acknowledged)))
+	s.Equal(s.Shell(`sort -u "$1" | wc -l`, marks), fmt.Sprint(tasks*len(acknowledged)))
+	for job := range strings.FieldsSeq(s.Shell(`sort "$1" | uniq -d | cut -d" " -f1`, marks)) {
+		number, err := strconv.Atoi(job)
+		s.Must(err)
+		t.Errorf("a task ran twice; its master says:\n%s", s.Shell(`cat node/logs/$1/*_000001/stdout`, acknowledged[number]))
+	}
 	s.Eventually("containers to leave nothing", func() string { return s.Leftovers("container_") })
 }
 

@@ -120,22 +120,32 @@ func (r *reporter) step(ctx context.Context) error {
 	return nil
 }
 
-func (r *reporter) register(ctx context.Context, capacity *pb.Resource) error {
+// isReportable must decide for registrations and heartbeats alike. The RM takes a container that it has heard of, and
+// that is then left out or lost in a restart, to be gone for good, and its master runs the task again.
+func (c *container) isReportable() bool { return isClosed(c.recorded) }
+
+func (r *reporter) registerRequest(capacity *pb.Resource) *pb.RegisterNodeRequest {
 	request := &pb.RegisterNodeRequest{NodeId: r.id.Proto(), HttpPort: &r.webPort, HadoopVersion: new(yarn.HadoopVersion), Capacity: capacity, HostName: new(hostName())}
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	for id := range r.apps {
 		request.Applications = append(request.Applications, id.Proto())
 	}
 	for _, c := range r.containers {
+		if !c.isReportable() {
+			continue
+		}
 		status, grant := c.status(), c.currentGrant()
 		request.Containers = append(request.Containers, &pb.KnownContainer{
 			Id: status.GetId(), State: status.State, Resource: status.GetResource(), Diagnostics: status.Diagnostics, ExitStatus: status.ExitStatus,
 			Priority: grant.GetPriority(), CreationTime: grant.CreationTime, Version: grant.Version, AllocationRequestId: grant.AllocationRequestId,
 		})
 	}
-	r.mu.Unlock()
+	return request
+}
 
-	reply, err := yarn.RegisterNode.Call(ctx, r.client, request)
+func (r *reporter) register(ctx context.Context, capacity *pb.Resource) error {
+	reply, err := yarn.RegisterNode.Call(ctx, r.client, r.registerRequest(capacity))
 	if err != nil {
 		return err
 	}
@@ -204,8 +214,7 @@ func (r *reporter) heartbeatRequest() *pb.HeartbeatRequest {
 		status.Draining = new("an operator is draining it")
 	}
 	for _, c := range r.containers {
-		// The RM takes one that it has heard of, and that a restart then loses, to be gone for good.
-		if !c.delivered && isClosed(c.recorded) {
+		if !c.delivered && c.isReportable() {
 			status.Containers = append(status.Containers, c.status())
 		}
 	}
