@@ -173,13 +173,14 @@ func TestAdaptiveModeCapsALatencySpinnerEvenWithoutADaemon(t *testing.T) {
 	job.Prints("holding", 1)
 	s.Task(batch.Script)
 	batchGroup := batch.Cgroup().Parent()
-	s.Equal(batchGroup.Sibling("latency").Weight(), 100.0)
-	s.Equal(batchGroup.Read("cpu.idle"), "1")
-	batch.Stop()
-
-	// Starting can take it over its allotment, and it is then lent what batch leaves.
+	// Starting can take the service over its allotment. It is then lent what batch leaves, and batch does not yield.
 	overAllotment := func() string { return fmt.Sprint("over: ", w.Metric("nmd_container_cpu_over_allotment", job.ID)) }
 	s.Becomes(overAllotment, "over: 0")
+	s.Becomes(func() string {
+		return fmt.Sprintf("latency weighs %g, and batch is idle: %s", batchGroup.Sibling("latency").Weight(), batchGroup.Read("cpu.idle"))
+	}, "latency weighs 100, and batch is idle: 1")
+	batch.Stop()
+
 	w.Down(syscall.SIGKILL)
 	s.Write("spin", "")
 	service.IsHeldTo(0.1)

@@ -97,6 +97,16 @@ func (c Cgroup) Bandwidth() Bandwidth {
 	return Bandwidth{time.Duration(c.number(quota)) * time.Microsecond, time.Duration(c.number(period)) * time.Microsecond}
 }
 
+// Burst is the most quota that the cgroup can save up.
+func (c Cgroup) Burst() time.Duration {
+	c.s.Helper()
+	file := "cpu.cfs_burst_us"
+	if testenv.OnCgroupV2() {
+		file = "cpu.max.burst"
+	}
+	return time.Duration(c.number(c.Read(file))) * time.Microsecond
+}
+
 // Weight is the cgroup's CPU weight, as a multiple of the kernel's default.
 func (c Cgroup) Weight() float64 {
 	c.s.Helper()

@@ -97,13 +97,15 @@ func (p *Spinner) IsHeldTo(cores float64) {
 	const periods = 5
 	throttled := func() float64 { return cgroup.Counter("cpu.stat", "nr_throttled") }
 	used := p.Clock()
+	// It may start with a period's quota in hand, and with what it has saved.
+	inHand := limit.Quota + cgroup.Burst()
 	began := time.Now()
 	usedBefore := used()
 	p.s.Reaches("the throttled periods", throttled, throttled()+periods)
 	// A thread can overrun its quota until the next tick, and the kernel takes that out of later periods.
 	p.s.Eventually(fmt.Sprintf("use to be within %g cores", cores), func() string {
 		spent := used() - usedBefore
-		if allowed := cores * (time.Since(began) + limit.Period).Seconds(); spent > allowed {
+		if allowed := cores*time.Since(began).Seconds() + inHand.Seconds(); spent > allowed {
 			return fmt.Sprintf("it has used %.3f s of %.3f s", spent, allowed)
 		}
 		return ""
