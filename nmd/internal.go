@@ -27,8 +27,12 @@ import (
 	"github.com/nmd/nmd/plugins"
 )
 
-// rootCommandFor spares a role the making of all the users' commands, which takes a twentieth of its start.
+// rootCommandFor spares a role, and nmd run, the making of all other commands, which takes a seventh of a start.
 func rootCommandFor(args []string) *cobra.Command {
+	if len(args) > 0 && args[0] == "run" {
+		resident.PostponeFirstCollection()
+		return completeRoot(group("nmd", "", newRunCommand()))
+	}
 	if len(args) == 0 || !strings.HasPrefix(args[0], "internal-") {
 		return newRootCommand()
 	}

@@ -46,9 +46,13 @@ func newRootCommand() *cobra.Command {
 	section(root, "Daemons", newDevCommand(), newNodeCommand(), newRMCommand())
 	section(root, "This host", newExecutorCommand(), newConfigCommand(), newDoctorCommand(), newMigrateCommand(),
 		newVersionCommand())
+	root.AddCommand(append(internalCommands(), newGuardCommand())...)
+	return completeRoot(root)
+}
+
+func completeRoot(root *cobra.Command) *cobra.Command {
 	root.Version = version.String()
 	root.SetVersionTemplate("nmd {{.Version}}\n")
-	root.AddCommand(append(internalCommands(), newGuardCommand())...)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(command *cobra.Command, args []string) error {
 		if command.Name() == cobra.ShellCompRequestCmd {

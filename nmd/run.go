@@ -12,7 +12,6 @@ import (
 
 	"github.com/nmd/nmd/internal/base/model"
 	"github.com/nmd/nmd/internal/core/jobcore"
-	"github.com/nmd/nmd/internal/host/resident"
 	"github.com/nmd/nmd/internal/host/users"
 	"github.com/nmd/nmd/internal/tool/cluster"
 	"github.com/nmd/nmd/internal/worker/client"
@@ -54,7 +53,6 @@ The exit code is that of the first container to fail: 137 if it ran out of memor
 }
 
 func (r *runCommand) run(args []string) (err error) {
-	resident.PostponeFirstCollection()
 	job, err := r.readJob(args)
 	if err == nil {
 		err = checkInput(job, *r.detach)

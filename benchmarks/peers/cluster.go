@@ -77,7 +77,7 @@ func (b *bench) startRM(
 		config.Scheduler.Name, "org.apache.hadoop.yarn.server.resourcemanager.scheduler." + scheduler,
 		config.MinMemoryMiB.Name, "32", "yarn.resource-types.memory-mb.increment-allocation", "32",
 	}, settings...)}
-	if c.dir, err = os.MkdirTemp(b.Dir, "cluster-"); err != nil {
+	if c.dir, err = os.MkdirTemp(b.Dir, ""); err != nil {
 		return c, err
 	}
 	if err := os.Chmod(c.dir, 0o755); err != nil {

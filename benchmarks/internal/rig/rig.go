@@ -20,7 +20,8 @@ type Rig struct{ Dir, Binary string }
 
 // New also keeps this process's children from reading the machine's configuration.
 func New() (Rig, error) {
-	dir, err := os.MkdirTemp("/var/tmp", "nmd-benchmark-")
+	// A node with a long path needs one more directory for each container, and one that is installed has a short one.
+	dir, err := os.MkdirTemp("/var/tmp", "nmd-b")
 	if err != nil {
 		return Rig{}, err
 	}

@@ -51,6 +51,11 @@ type launchRequest struct {
 	// isSandboxed is set for the choice of its executor.
 	isSandboxed bool
 
+	// isConfinedEarly says that the node's own executor has been called while the directories were made.
+	isConfinedEarly bool
+	confineErr      error
+	shimFiles       *shimFiles
+
 	plan    launch.Plan
 	volumes []plugins.Volume
 	// command is the plan's, as the executors have changed it.

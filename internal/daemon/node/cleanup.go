@@ -38,6 +38,7 @@ func (k *cleaner) cleanUp(c *container) {
 	began := time.Now()
 	c.cancel()
 	c.markHasDirs()
+	c.request.closeShimFiles()
 	c.request = nil
 	k.gpus.Release(c.id) // It has no process left.
 	c.fetches.Wait()

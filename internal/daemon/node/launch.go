@@ -12,7 +12,6 @@ import (
 	"github.com/nmd/nmd/internal/base/model"
 	"github.com/nmd/nmd/internal/core/nodecore"
 	"github.com/nmd/nmd/internal/wire/hadoop/pb"
-	"github.com/nmd/nmd/plugins"
 )
 
 // launcher runs the phases from a container's record to its shim.
@@ -82,6 +81,25 @@ func (l *launcher) localize(c *container) (err error) {
 	if err := l.assignGPUs(c); err != nil {
 		return err
 	}
+	r := c.request
+	if len(r.resources) > 0 || r.isRelaunch {
+		return l.provideFiles(c)
+	}
+	// The executor makes the cgroup while the node makes the files. After a download it might be gone again,
+	// since systemd prunes empty ones.
+	var providing sync.WaitGroup
+	providing.Go(func() {
+		err = l.provideFiles(c)
+		if err == nil {
+			err = l.openShimFiles(c)
+		}
+	})
+	r.isConfinedEarly, r.confineErr = true, l.prepareOwn(c)
+	providing.Wait()
+	return err
+}
+
+func (l *launcher) provideFiles(c *container) (err error) {
 	c.script = scriptOf(c.request)
 	if c.request.plan, err = l.prepareWorkDir(c, c.request); err != nil {
 		return err
@@ -127,35 +145,34 @@ func (s *shared) launchOf(c *container, revision int) (*pb.LaunchContext, error)
 	return launch, proto.Unmarshal(encoded, launch)
 }
 
-func (l *launcher) prepare(c *container) (err error) {
+func (l *launcher) prepare(c *container) error {
 	r := c.request
-	r.command, err = l.prepareOwn(c, r.plan.Command)
-	if err == nil {
-		err = l.executors.prepareWishes(c, r)
+	if !r.isConfinedEarly {
+		r.confineErr = l.prepareOwn(c)
 	}
-	return err
+	if r.confineErr != nil {
+		return r.confineErr
+	}
+	r.command = r.plan.Command
+	return l.executors.prepareWishes(c, r)
 }
 
 // prepareOwn is not cut short by a stop: a Prepare that ran on behind Cleanup would leak its cgroup.
-func (l *launcher) prepareOwn(c *container, command plugins.Command) (plugins.Command, error) {
+func (l *launcher) prepareOwn(c *container) error {
 	if c.snapshot().Exclusive {
 		if err := l.limiter.retuneAll(false); err != nil {
-			return command, errors.Join(errors.New("cannot move other containers off its cores"), err)
+			return errors.Join(errors.New("cannot move other containers off its cores"), err)
 		}
 	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	// The policy, or the shared cores, may have changed during the download.
 	if err := l.limiter.retuneLocked(c, c.currentGrant(), false); err != nil {
-		return command, err
+		return err
 	}
 	c.owesCleanup = true
 	spec := l.executors.ownSpec(c, c.snapshot().Limits)
-	spec.Command = command
-	err := l.limiter.withGroups(func() (err error) {
-		command, err = l.executors.own.Prepare(context.WithoutCancel(c.ctx), spec)
-		return err
-	})
+	err := l.limiter.withGroups(func() error { return l.executors.own.Confine(context.WithoutCancel(c.ctx), spec) })
 	if err == nil {
 		err = l.limiter.groups.enter(c)
 	}
@@ -164,5 +181,5 @@ func (l *launcher) prepareOwn(c *container, command plugins.Command) (plugins.Co
 	}
 	c.prepared = err == nil
 	l.checks.noteFault(err)
-	return command, err
+	return err
 }

@@ -4,20 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/nmd/nmd/internal/base/bytesize"
 	"github.com/nmd/nmd/internal/core/nodecore"
-	"github.com/nmd/nmd/internal/host/logfile"
 	"github.com/nmd/nmd/internal/host/shim"
 	"github.com/nmd/nmd/internal/host/shim/shimclient"
 	"github.com/nmd/nmd/internal/worker/config"
-	"github.com/nmd/nmd/internal/worker/launchenv"
 	"github.com/nmd/nmd/internal/worker/node/executor"
 	"github.com/nmd/nmd/internal/worker/node/proctree"
 	"github.com/nmd/nmd/isolation"
@@ -87,20 +83,23 @@ func (l *launcher) startShim(c *container) error {
 	grace := cmp.Or(record.Grace, new(config.KillDelay.In(l.config())))
 	spec.StateDir, spec.GraceNanoseconds, spec.MaxOutputBytes = h.dir, grace.Nanoseconds(), record.MaxLogBytes
 	spec.Input = c.request.direct != nil && c.request.direct.Input
-	spec.KeptEnv = c.request.plan.Command.Env
 	c.applyStanding(&spec)
-	logs, err := c.openLogs(&spec)
-	defer shimclient.CloseAll(logs[:]...)
-	if err != nil {
+	defer c.request.closeShimFiles()
+	if err := l.openShimFiles(c); err != nil {
 		return err
+	}
+	files := c.request.shimFiles
+	spec.Written, spec.Rotation = files.written, files.rotation
+	if files.rotation.Files > 0 {
+		spec.MaxOutputBytes = 0 // The rotation keeps to the cap, however much is written.
 	}
 	sharesWith := c.app.record.ID
 	if record.WatchedMemoryBytes > 0 {
 		// After a rollback the released node would charge it with the memory of all its shim's descendants.
 		sharesWith = ""
 	}
-	err = l.inNamespaces(c, spec, func(spec shim.Spec) (err error) {
-		h.command, err = l.shims().Run(sharesWith, spec, logs[0], logs[1])
+	err := l.inNamespaces(c, spec, func(spec shim.Spec) (err error) {
+		h.command, err = l.shims().Run(sharesWith, spec, files.Files)
 		return err
 	})
 	if _, isNodesFault := errors.AsType[shimclient.ShimError](err); isNodesFault {
@@ -112,52 +111,6 @@ func (l *launcher) startShim(c *container) error {
 	l.checks.faults.Store(0)
 	c.shim, c.request = h, nil
 	return nil
-}
-
-// openLogs tells the spec how to go on with the logs. The caller closes them, even after a failure.
-func (c *container) openLogs(spec *shim.Spec) (logs [2]int, err error) {
-	logs = [2]int{-1, -1}
-	runAs, open := c.app.record.RunAs, logfile.Create
-	if c.request.isRelaunch {
-		open = logfile.Continue
-	}
-	rotation := c.logRotation()
-	isRotated := rotation.Files > 0
-	if isRotated {
-		// The rotation keeps to the cap, however much is written.
-		spec.MaxOutputBytes = 0
-		spec.Rotation = shim.Rotation{Dir: c.logDir, FileBytes: rotation.FileBytes, Files: rotation.Files}
-	}
-	if isRotated && os.Getuid() == 0 {
-		spec.Rotation.Owner = &syscall.Credential{Uid: runAs.UID, Gid: runAs.GID, Groups: runAs.Groups}
-	}
-	err = runAs.Do(func() error {
-		for i, name := range [...]string{c.request.plan.Stdout, c.request.plan.Stderr} {
-			log, err := open(c.logDir, name, isRotated)
-			if err != nil {
-				return err
-			}
-			logs[i], spec.Written[i], spec.Rotation.Starts[i] = log.FD, log.Written, log.Starts
-		}
-		return nil
-	})
-	return logs, err
-}
-
-// logRotation makes the files smaller where the two logs could take more than half of the node's cap.
-func (c *container) logRotation() (rotation launchenv.LogRotation) {
-	if c.request.direct != nil {
-		rotation = c.request.direct.Extras.Logs
-	}
-	limit := c.snapshot().MaxLogBytes
-	if limit == 0 || rotation.Files == 0 {
-		return rotation
-	}
-	if most := max(limit/int64(4*rotation.Files), 1); rotation.FileBytes > most {
-		rotation.FileBytes = most
-		c.addWarning(fmt.Sprintf("its logs rotate at %s, by %s", bytesize.FormatSize(most), config.LogDirBytes.Name))
-	}
-	return rotation
 }
 
 // findShim returns the hold on a container that an earlier run may have launched, and what shows whether it did.

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nmd/nmd/internal/core/nodecore"
@@ -72,14 +73,16 @@ func (n *Node) tearDown(removeCgroups bool) (err error) {
 	if removeCgroups {
 		n.services.hosted.close()
 	}
+	var exits sync.WaitGroup
+	if n.executors.own != nil {
+		exits.Go(n.executors.own.Close)
+		exits.Go(n.executors.registry.Close)
+	}
 	if n.store != nil {
 		n.shims().Close()
 	}
 	n.closeNamespaces()
-	if n.executors.own != nil {
-		n.executors.own.Close()
-		n.executors.registry.Close()
-	}
+	exits.Wait()
 	if n.dismissGuard != nil {
 		n.dismissGuard() // it may share a cgroup that is about to be removed
 	}

@@ -25,19 +25,18 @@ var process struct {
 	work  int
 }
 
-// Settle says that the process has started. Soon after, it unmaps the pages of its binary that it has touched so far.
-// That happens only once, so the pages that launches need come back with the first one and stay.
+// Settle says that the process has started. Soon after, and after each burst of work, it collects its garbage and
+// unmaps the pages of its binary. The first launch of the next burst brings those back, for about a millisecond.
 func Settle() {
 	process.Lock()
 	defer process.Unlock()
-	unmapOnce := sync.OnceFunc(unmap.Binary)
 	process.work = burst
 	process.timer = time.AfterFunc(quiet, func() {
 		process.Lock()
 		process.work = 0
 		process.Unlock()
 		debug.FreeOSMemory()
-		unmapOnce()
+		unmap.Binary()
 	})
 }
 

@@ -46,7 +46,8 @@ func (e Exit) LostOutput() bool {
 	return len(e.Message) >= len(lostOutputPrefix) && e.Message[:len(lostOutputPrefix)] == lostOutputPrefix
 }
 
-// Reserve makes the lifeline and sets room aside for the results. The caller closes the three, even after a failure.
+// Reserve makes the lifeline, sets room aside for the results, and keeps env for ReadEnvironment. The caller closes the
+// three, even after a failure.
 func (f *Files) Reserve(dir string, env []string) (err error) {
 	f.Start, f.Exit, f.Lifeline = closed, closed, closed
 	// A lifeline with no spec beside it means that the command has been started, so the spec comes first.

@@ -31,8 +31,6 @@ type Spec struct {
 	// Written is how long the two logs are already, after an earlier run of the command.
 	Written  [2]int64
 	Rotation Rotation
-	// KeptEnv is for ReadEnvironment. It is no part of the order.
-	KeptEnv []string
 	// IsExec makes this an exec, of which only the command, its user and its cgroups count. With IsTerminal its stdin
 	// becomes its controlling terminal.
 	IsExec, IsTerminal bool

@@ -3,6 +3,7 @@ package shim
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 )
@@ -11,6 +12,8 @@ import (
 // stuck on a disk holds up no other.
 type poller struct {
 	epoll int
+	// work counts the containers that have been started since the last rest.
+	work atomic.Int32
 
 	mu       sync.Mutex
 	handlers map[int32]func()
@@ -66,12 +69,23 @@ func (w watch) forget() {
 	delete(w.poller.handlers, w.key)
 }
 
-func (p *poller) run() {
-	const forever = ^uintptr(0)
+func (p *poller) noteWork() { p.work.Add(1) }
+
+// run calls rest at the first quiet second after its start, and after each burst of work.
+func (p *poller) run(rest func()) {
+	const forever, quietMilliseconds, burst = ^uintptr(0), 1000, 16
 	var events [16]syscall.EpollEvent
-	for {
-		count, _ := blockingCall(syscall.SYS_EPOLL_PWAIT,
-			uintptr(p.epoll), uintptr(unsafe.Pointer(&events)), uintptr(len(events)), forever)
+	for p.work.Add(burst); ; {
+		patience := forever
+		if p.work.Load() >= burst {
+			patience = quietMilliseconds
+		}
+		count, errno := blockingCall(syscall.SYS_EPOLL_PWAIT,
+			uintptr(p.epoll), uintptr(unsafe.Pointer(&events)), uintptr(len(events)), patience)
+		if count == 0 && errno == 0 {
+			p.work.Store(0)
+			rest()
+		}
 		p.mu.Lock()
 		for _, event := range events[:max(count, 0)] {
 			if handle := p.handlers[event.Fd]; handle != nil {

@@ -35,16 +35,25 @@ func (r record) withFlag(name string, isSet bool) record {
 
 func (r record) all(name string) (values []string) {
 	for _, field := range r {
-		if key, value, _ := cut(field, '='); key == name {
+		if value, isIt := valueOf(field, name); isIt {
 			values = append(values, value)
 		}
 	}
 	return values
 }
 
+func valueOf(field, name string) (_ string, hasName bool) {
+	if len(field) <= len(name) || field[len(name)] != '=' || field[:len(name)] != name {
+		return "", false
+	}
+	return field[len(name)+1:], true
+}
+
 func (r record) text(name string) string {
-	if values := r.all(name); len(values) > 0 {
-		return values[0]
+	for _, field := range r {
+		if value, isIt := valueOf(field, name); isIt {
+			return value
+		}
 	}
 	return ""
 }

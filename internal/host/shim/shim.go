@@ -63,24 +63,14 @@ func serve() error {
 		return err
 	}
 	s := &server{poller: poller, reaper: newReaper(), resets: inheritanceResets(), unprepared: prepareSelf()}
-	shrinkIfSpare()
 	s.work.Add(1)
 	if _, err := poller.watch(ordersFD, s.takeOrder); err != nil {
 		return err
 	}
-	go poller.run()
+	// Several MiB of the binary are needed only to start the shim, or a container.
+	go poller.run(unmap.Binary)
 	s.work.Wait()
 	return nil
-}
-
-// shrinkIfSpare returns as soon as there is an order. A shim that is left waiting would keep in memory several MiB of
-// the binary that only the start of Go's runtime has needed.
-func shrinkIfSpare() {
-	var orders syscall.FdSet
-	orders.Bits[0] = 1 << ordersFD
-	if ready, _ := syscall.Select(ordersFD+1, &orders, nil, nil, &syscall.Timeval{Sec: 1}); ready == 0 {
-		unmap.Binary()
-	}
 }
 
 // takeOrder runs one order's container to its end.
@@ -101,6 +91,7 @@ func (s *server) takeOrder(orders watch) {
 		return
 	}
 	s.work.Add(1)
+	s.poller.noteWork()
 	orders.again()
 	c := &container{server: s, spec: spec, files: Files{fds[0], fds[1], fds[2], fds[3], fds[4], fds[5]}}
 	c.run(unprepared)

@@ -127,7 +127,13 @@ func (c *container) start() error {
 		logs[i] = int(file.Fd())
 	}
 	shims := shimclient.NewPool(shimclient.Site{Owner: c.shimDir})
-	command, err := shims.Run("", spec, logs[0], logs[1])
+	files := shim.Files{Stdout: logs[0], Stderr: logs[1]}
+	err := files.Reserve(spec.StateDir, nil)
+	defer shimclient.CloseAll(files.Start, files.Exit, files.Lifeline)
+	var command *shimclient.Command
+	if err == nil {
+		command, err = shims.Run("", spec, files)
+	}
 	if err != nil {
 		return err
 	}

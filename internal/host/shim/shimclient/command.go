@@ -26,17 +26,11 @@ type ShimError struct{ error }
 
 func (e ShimError) Unwrap() error { return e.error }
 
-// Run has a command run, with its output going to two descriptors, which the caller closes. The containers of one app
-// share a shim if they have cgroups, and with an empty app the container has its own. After an error the command will
-// not run.
-func (p *Pool) Run(app string, spec shim.Spec, stdout, stderr int) (*Command, error) {
+// Run has a command run. The caller has opened the logs and reserved the other files, and closes them. The containers
+// of one app share a shim if they have cgroups, and with an empty app the container has its own. After an error the
+// command will not run.
+func (p *Pool) Run(app string, spec shim.Spec, files shim.Files) (*Command, error) {
 	order, err := spec.Order()
-	if err != nil {
-		return nil, err
-	}
-	files := shim.Files{Stdout: stdout, Stderr: stderr}
-	err = files.Reserve(spec.StateDir, spec.KeptEnv)
-	defer CloseAll(files.Start, files.Exit, files.Lifeline)
 	if err != nil {
 		return nil, err
 	}

@@ -67,9 +67,9 @@ func TestASignalWaitsForTheStartOfAnExec(t *testing.T) {
 func TestTheEnvironmentIsKeptBesideTheStart(t *testing.T) {
 	r := newRig(t)
 	spec := r.spec("true")
-	spec.KeptEnv = []string{"A=1", "B=\n="}
+	spec.Env = append(spec.Env, "A=1", "B=\n=")
 	r.order("app", spec).starts().exits(0)
-	if env, err := shim.ReadEnvironment(spec.StateDir); !slices.Equal(env, spec.KeptEnv) {
+	if env, err := shim.ReadEnvironment(spec.StateDir); !slices.Equal(env, spec.Env) {
 		t.Errorf("got %q, %v", env, err)
 	}
 }

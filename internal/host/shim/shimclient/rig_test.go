@@ -70,7 +70,10 @@ func (r rig) order(app string, spec shim.Spec) *container {
 
 func (r rig) orderWithLog(app string, spec shim.Spec, log *os.File) *container {
 	r.Helper()
-	command, err := r.Pool.Run(app, spec, int(log.Fd()), int(log.Fd()))
+	files := shim.Files{Stdout: int(log.Fd()), Stderr: int(log.Fd())}
+	r.must(files.Reserve(spec.StateDir, spec.Env))
+	defer CloseAll(files.Start, files.Exit, files.Lifeline)
+	command, err := r.Pool.Run(app, spec, files)
 	r.must(err)
 	r.must(command.pipe.SetDeadline(time.Now().Add(time.Minute)))
 	return &container{rig: r, Command: command}

@@ -91,6 +91,12 @@ func (c *Client) PrepareWithProgress(ctx context.Context, container plugins.Cont
 	}
 }
 
+// Confine is Prepare for an executor that is always ready and changes no command, and so needs none.
+func (c *Client) Confine(ctx context.Context, container plugins.Container) error {
+	_, err := c.prepareOnce(ctx, container)
+	return err
+}
+
 func (c *Client) prepareOnce(ctx context.Context, container plugins.Container) (plugins.Command, error) {
 	var reply *executorpb.PrepareResponse
 	err := c.call(ctx, "Prepare", func(ctx context.Context, rpc executorpb.ExecutorClient) (err error) {
