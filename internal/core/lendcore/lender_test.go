@@ -159,6 +159,14 @@ func TestContainerThatWaitsForACPUIsNotIdle(t *testing.T) {
 	h.lends(1000-22-100, 1)
 }
 
+func TestContainerThatWaitsHalfTheTimeWantsTwiceWhatItGets(t *testing.T) {
+	h := newHost(t)
+	owner := h.owner(100, 4, 10)
+	owner.cores, owner.waits = 1, 0.5
+	h.pass(3 * time.Second)
+	h.lends(1000-11-100, 2)
+}
+
 func TestSleepersCannotOverbookANodeWithoutBound(t *testing.T) {
 	h := newHost(t)
 	for range 13 {

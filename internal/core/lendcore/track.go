@@ -78,7 +78,11 @@ func (t *track) noteRates(coresPerVCore float64) {
 	waitShare := float64(t.CPUWait-t.rated.CPUWait) / interval
 	booked := float64(t.Size.VCores())
 	// Without the wait, starved containers would look idle, and more would be lent the fuller the node is.
-	wanted := min(used+waitShare*max(booked, 1/coresPerVCore), max(used, booked))
+	// One that waits would have done the same work in that much less time.
+	wanted := max(used, booked)
+	if waitShare < starvedWait {
+		wanted = min(used/(1-waitShare), wanted)
+	}
 	weight := 1.0
 	if t.hasRate {
 		weight = interval / (interval + float64(cpuMemory))
