@@ -7,9 +7,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 )
 
 // floorSettings are the limits that the other sides set, by controller.
@@ -33,15 +36,17 @@ type floor struct {
 	dirs    []string
 }
 
-func newFloor(dir string) (*floor, error) {
+// newFloor takes a number that tells floors apart which run at the same time.
+func newFloor(dir string, number int) (*floor, error) {
 	process, err := procfs.Self()
 	if err != nil {
 		return nil, err
 	}
 	memberships, err := process.Cgroups()
-	f := &floor{work: filepath.Join(dir, "floor"), cgroups: map[string]string{}}
+	name := fmt.Sprint("floor-benchmark-", os.Getpid(), "-", number)
+	f := &floor{work: filepath.Join(dir, name), cgroups: map[string]string{}}
 	for _, m := range memberships {
-		path := filepath.Join(cgroupMounts, mountName(m), m.Path, fmt.Sprint("floor-benchmark-", os.Getpid()))
+		path := filepath.Join(cgroupMounts, mountName(m), m.Path, name)
 		for _, controller := range m.Controllers {
 			if _, isUsed := floorSettings[controller]; isUsed {
 				f.cgroups[controller], f.dirs = path, append(f.dirs, path)
@@ -52,7 +57,7 @@ func newFloor(dir string) (*floor, error) {
 	return f, err
 }
 
-func (f *floor) run() error {
+func (f *floor) run(args ...string) error {
 	err := errors.Join(os.MkdirAll(f.work+"/tmp", 0o777), os.WriteFile(f.work+"/record", make([]byte, 600), 0o600))
 	for _, dir := range f.dirs {
 		err = errors.Join(err, os.Mkdir(dir, 0o755))
@@ -63,7 +68,7 @@ func (f *floor) run() error {
 		}
 	}
 	if err == nil {
-		err = f.runCommand()
+		err = f.runCommand(args)
 	}
 	for controller, file := range floorCounters {
 		_, readErr := os.ReadFile(filepath.Join(f.cgroups[controller], file))
@@ -76,7 +81,7 @@ func (f *floor) run() error {
 }
 
 // runCommand forks from a thread that has joined the cgroups, because moving a whole process takes a global lock.
-func (f *floor) runCommand() error {
+func (f *floor) runCommand(args []string) error {
 	output, err := os.Create(f.work + "/stdout")
 	if err != nil {
 		return err
@@ -85,7 +90,8 @@ func (f *floor) runCommand() error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	joinErr := f.moveThread("tasks")
-	pid, err := syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(args[0], args, &syscall.ProcAttr{
+		Env: []string{"LANG=" + os.Getenv("LANG")}, // A node passes it on, and a shell takes time to load it.
 		Dir: f.work, Files: []uintptr{0, output.Fd(), output.Fd()},
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: nobody, Gid: nobody}},
 	})
@@ -94,6 +100,26 @@ func (f *floor) runCommand() error {
 		_, err = syscall.Wait4(pid, nil, 0, nil)
 	}
 	return errors.Join(joinErr, err, leaveErr)
+}
+
+func (f *floor) runInShell(command string) error { return f.run("/bin/bash", "-c", command) }
+
+// floorRate returns how many shells a second the floor runs, with every CPU busy.
+func floorRate(dir string, count int) (perSecond float64, _ error) {
+	var workers errgroup.Group
+	var taken atomic.Int64
+	began := time.Now()
+	for number := range 2 * runtime.NumCPU() {
+		workers.Go(func() error {
+			f, err := newFloor(dir, number)
+			for err == nil && taken.Add(1) <= int64(count) {
+				err = f.runInShell("true")
+			}
+			return err
+		})
+	}
+	err := workers.Wait()
+	return float64(count) / time.Since(began).Seconds(), err
 }
 
 func (f *floor) moveThread(tasks string) (err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 )
 
 const (
+	// idleRole makes this program end as soon as it has started.
+	idleRole = "idle"
+
 	jobsInARound, warmUpContainers = 7, 300
 	// settle lets a JVM's compiler, and the removal of directories, finish before the next turn.
 	settle = 2 * time.Second
@@ -30,9 +34,10 @@ func (b *bench) jobs(ctx context.Context) error {
 		}
 	}
 	rate := b.Add(fmt.Sprint("A job of ", *containers, " containers (a second)"),
-		report.Target{Peer: report.Hadoop, AtLeast: 30}, report.Target{Peer: report.Release, AtLeast: 2.5})
+		report.Target{Peer: report.Hadoop, AtLeast: 30}, report.Target{Peer: report.Release, AtLeast: 2.5},
+		report.Target{Peer: floorSide})
 	latency := b.Add("One container, submit to finish (ms)",
-		report.Target{Peer: report.Hadoop, AtMost: 0.05}, besideRelease)
+		report.Target{Peer: report.Hadoop, AtMost: 0.05}, besideRelease, report.Target{Peer: floorSide})
 	for range *report.Rounds {
 		for _, c := range clusters {
 			perSecond, times, err := c.runJobs(ctx, *containers)
@@ -42,8 +47,28 @@ func (b *bench) jobs(ctx context.Context) error {
 			rate.Note(c.side, perSecond)
 			latency.Note(c.side, report.Median(times))
 		}
+		if err := b.noteFloor(rate, latency); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// noteFloor has no RM and no node. Its job of one container is the start of the master, and then the container.
+func (b *bench) noteFloor(rate, latency *report.Row) error {
+	perSecond, err := floorRate(b.Dir, *containers)
+	if err != nil {
+		return err
+	}
+	rate.Note(floorSide, perSecond)
+	time.Sleep(settle / 2)
+	least, err := newFloor(b.Dir, 0)
+	if err != nil {
+		return err
+	}
+	return pace{launches: jobsInARound, idle: settle / 10}.note(latency, floorSide, func(int) error {
+		return errors.Join(least.runInShell(b.driver+" "+idleRole), least.runInShell("true"))
+	})
 }
 
 // runJobs runs one job of so many containers, and then several of one.

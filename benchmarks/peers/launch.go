@@ -49,7 +49,7 @@ func (b *bench) launch(ctx context.Context) error {
 		return err
 	}
 	defer runtime.close()
-	least, err := newFloor(b.Dir)
+	least, err := newFloor(b.Dir, 0)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (b *bench) launch(ctx context.Context) error {
 				err = errors.Join(err, c.timeLaunches(ctx, r, kind.pace, kind.launch))
 			}
 			err = errors.Join(err, kind.pace.note(r, crunSide, func(int) error { return runtime.run() }))
-			err = errors.Join(err, kind.pace.note(r, floorSide, func(int) error { return least.run() }))
+			err = errors.Join(err, kind.pace.note(r, floorSide, func(int) error { return least.run("/bin/true") }))
 			if err != nil {
 				return err
 			}

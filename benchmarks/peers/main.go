@@ -50,6 +50,8 @@ func main() {
 		switch flag.Arg(0) {
 		case masterRole:
 			done <- runAsMaster(ctx, flag.Arg(1))
+		case idleRole:
+			done <- nil
 		case puppetRole:
 			done <- runAsPuppet(flag.Arg(1))
 		case taskRole:
