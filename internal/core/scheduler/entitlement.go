@@ -69,14 +69,16 @@ func (p *plan) isOwed(e *schedulable, size *model.Resources, g goal) bool {
 	if e.parent == nil {
 		return false
 	}
-	owed := e.share
-	for kind := range owed {
+	for kind := range min(model.Kind(e.parent.queue.calculator), kindsOf(size)) {
+		owed := e.share[kind]
 		if g == toMinimum && e.queue.guaranteed[kind] > 0 {
-			owed[kind] = min(owed[kind], e.queue.guaranteed[kind])
+			owed = min(owed, e.queue.guaranteed[kind])
+		}
+		if size[kind] > max(floorOf(owed)-e.used[kind], 0) {
+			return false
 		}
 	}
-	limit := e.parent.queue.calculator.limit(owed)
-	return fitsBeside(size, &e.used, &limit)
+	return true
 }
 
 // canSpare reports whether e is above its share of some kind that counts, and not below it with size less. A

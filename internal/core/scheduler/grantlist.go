@@ -8,6 +8,8 @@ type grantList struct {
 	slots []grantSlot
 	// firstVacant starts a chain of the vacant slots. Its links are an index plus one, and 0 ends it.
 	firstVacant int32
+	// isStale is set if leaves may have too many.
+	isStale bool
 	// leaves has the queue of each grant. That of a released one stays until the next refilter.
 	leaves leafFilter
 }
@@ -33,7 +35,7 @@ func (l *grantList) add(g *Grant) {
 
 func (l *grantList) remove(g *Grant) {
 	l.slots[g.slot] = grantSlot{nextVacant: l.firstVacant}
-	l.firstVacant = g.slot + 1
+	l.firstVacant, l.isStale = g.slot+1, true
 }
 
 // in yields the grants whose queue is in a filter.
@@ -48,7 +50,10 @@ func (l *grantList) in(leaves *leafFilter) iter.Seq[*Grant] {
 }
 
 func (l *grantList) refilter() {
-	l.leaves = leafFilter{}
+	if !l.isStale {
+		return
+	}
+	l.leaves, l.isStale = leafFilter{}, false
 	for _, slot := range l.slots {
 		if slot.grant != nil {
 			l.leaves.add(slot.leafBit)
@@ -64,5 +69,6 @@ func (l *grantList) noteMove(from *leafFilter) {
 	for g := range l.in(from) {
 		l.slots[g.slot].leafBit = g.app.leaf.filterBit()
 	}
+	l.isStale = true
 	l.refilter()
 }

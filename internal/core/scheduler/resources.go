@@ -121,10 +121,12 @@ func (v vector) min(other vector) vector {
 
 func (v vector) floor() (r model.Resources) {
 	for kind := range v {
-		r[kind] = int64(roundIfClose(min(v[kind], float64(unlimited[kind]))))
+		r[kind] = floorOf(v[kind])
 	}
 	return r
 }
+
+func floorOf(amount float64) int64 { return int64(roundIfClose(min(amount, float64(unlimitedAmount)))) }
 
 // limit returns v as a bound on the kinds that count. The others are unlimited.
 func (c calculator) limit(v vector) model.Resources {
