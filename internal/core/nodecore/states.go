@@ -119,7 +119,8 @@ const (
 	// WriteRecord writes the records of the container and its application, and its launch context: RecordWritten.
 	WriteRecord
 	// Localize makes its directories afresh and fetches its files: FilesLocalized. For a later run it keeps the
-	// directories, deletes the shim's files, and only then clears Runs.Due in the record.
+	// directories, deletes the shim's files, and only then clears Runs.Due in the record. For a first run it may also
+	// do Prepare's work, and Launch's up to the order.
 	Localize
 	// Prepare has the executors make its cgroup and set its limits: ExecutorsPrepared.
 	Prepare

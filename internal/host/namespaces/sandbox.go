@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -36,12 +37,15 @@ type Path struct {
 }
 
 // CanSandbox fails on a kernel that cannot make a whole tree of mounts read-only.
-func CanSandbox() error {
+func CanSandbox() error { return canSandbox() }
+
+// canSandbox asks only once, since every heartbeat tells of it.
+var canSandbox = sync.OnceValue(func() error {
 	if err := unix.MountSetattr(-1, "", 0, &unix.MountAttr{}); errors.Is(err, unix.ENOSYS) {
 		return errors.New("it needs Linux 5.12")
 	}
 	return nil
-}
+})
 
 // graft is a copy of some mounts, and the place for it.
 type graft struct {

@@ -8,6 +8,9 @@ import (
 	"unsafe"
 )
 
+// burst is how many starts of containers are worth a rest.
+const burst = 16
+
 // poller waits, on one thread, for all that the shim reads. Each handler gets a goroutine of its own, so one that is
 // stuck on a disk holds up no other.
 type poller struct {
@@ -73,9 +76,10 @@ func (p *poller) noteWork() { p.work.Add(1) }
 
 // run calls rest at the first quiet second after its start, and after each burst of work.
 func (p *poller) run(rest func()) {
-	const forever, quietMilliseconds, burst = ^uintptr(0), 1000, 16
+	const forever, quietMilliseconds = ^uintptr(0), 1000
 	var events [16]syscall.EpollEvent
-	for p.work.Add(burst); ; {
+	p.work.Add(burst)
+	for {
 		patience := forever
 		if p.work.Load() >= burst {
 			patience = quietMilliseconds

@@ -83,7 +83,7 @@ func (c *cache) scratch() (string, error) {
 func (c *cache) provide(ctx context.Context, container string, image source) error {
 	for {
 		c.mu.Lock()
-		_, err := c.use(container, image.key)
+		err := c.use(container, image.key)
 		if !errors.Is(err, fs.ErrNotExist) {
 			c.mu.Unlock()
 			return err
@@ -92,8 +92,7 @@ func (c *cache) provide(ctx context.Context, container string, image source) err
 		if other == nil {
 			c.unpacking[image.key] = &unpacking{done: make(chan struct{})}
 			c.mu.Unlock()
-			_, err = c.unpackFor(ctx, container, image)
-			return err
+			return c.unpackFor(ctx, container, image)
 		}
 		c.mu.Unlock()
 		select {
@@ -104,7 +103,8 @@ func (c *cache) provide(ctx context.Context, container string, image source) err
 	}
 }
 
-func (c *cache) unpackFor(ctx context.Context, container string, image source) (r record, _ error) {
+func (c *cache) unpackFor(ctx context.Context, container string, image source) error {
+	var r record
 	draft, err := c.scratch()
 	defer os.RemoveAll(draft)
 	if err == nil {
@@ -135,7 +135,7 @@ func (c *cache) unpackFor(ctx context.Context, container string, image source) (
 		err = os.Rename(draft, c.path("images", image.key))
 	}
 	if err != nil {
-		return r, err
+		return err
 	}
 	defer c.evict()
 	return c.use(container, image.key)
@@ -151,17 +151,18 @@ func flush(dir string) error {
 	return unix.Syncfs(int(file.Fd()))
 }
 
-func (c *cache) use(container, key string) (r record, _ error) {
+func (c *cache) use(container, key string) error {
+	var r record
 	file, link := c.path("images", key, recordFile), filepath.Join(c.bundle(container), imageLink)
 	// An image whose record is damaged, or whose files have been deleted, is unpacked again.
 	if err := readJSON(file, &r); err != nil {
-		return r, errors.Join(fs.ErrNotExist, err)
+		return errors.Join(fs.ErrNotExist, err)
 	}
 	if top, err := os.ReadDir(c.path("images", key, rootDir)); err != nil || len(top) < r.TopEntries {
-		return r, errors.Join(fs.ErrNotExist, err)
+		return errors.Join(fs.ErrNotExist, err)
 	}
 	_ = os.Remove(link)
-	return r, errors.Join(os.Chtimes(file, time.Time{}, time.Now()), os.MkdirAll(c.bundle(container), 0o700),
+	return errors.Join(os.Chtimes(file, time.Time{}, time.Now()), os.MkdirAll(c.bundle(container), 0o700),
 		os.Symlink(filepath.Join("../../images", key, rootDir), link))
 }
 
