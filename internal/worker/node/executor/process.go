@@ -112,7 +112,7 @@ func (p Program) command(ctx context.Context, name string) *exec.Cmd {
 		command.Path, command.Args = p.Path, []string{"nmd-" + name}
 	}
 	if p.Path == "" && name != config.OCIExecutor {
-		// The kernel makes and removes one cgroup at a time, so more threads would only take memory and wake each other.
+		// The kernel makes and removes one cgroup at a time, so more threads would only take memory.
 		command.Env = append(command.Env, "GOMAXPROCS=1")
 	}
 	command.SysProcAttr.Pdeathsig = syscall.SIGKILL
