@@ -164,7 +164,7 @@ func TestContainerThatWaitsHalfTheTimeWantsTwiceWhatItGets(t *testing.T) {
 	owner := h.owner(100, 4, 10)
 	owner.cores, owner.waits = 1, 0.5
 	h.pass(3 * time.Second)
-	h.lends(1000-11-100, 2)
+	h.lends(900, 2)
 }
 
 func TestSleepersCannotOverbookANodeWithoutBound(t *testing.T) {

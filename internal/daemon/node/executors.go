@@ -62,7 +62,8 @@ func (e *executors) setUp(parent func() isolation.Cgroup) {
 }
 
 func (e *executors) apply(plan registry.Plan) (warnings []string) {
-	e.own.Use(executor.Program{Timeout: config.ExecutorTimeout.In(e.config())})
+	// The kernel makes and removes one cgroup at a time, so more CPUs would only take memory.
+	e.own.Use(executor.Program{Timeout: config.ExecutorTimeout.In(e.config()), UsesOneCPU: true})
 	return e.registry.Sync(plan)
 }
 

@@ -32,6 +32,8 @@ type Program struct {
 	Settings map[string]string
 	// Timeout is for its start, and for each call.
 	Timeout time.Duration
+	// UsesOneCPU is for a program in Go that has no use for more.
+	UsesOneCPU bool
 }
 
 // Client calls one executor, which it starts when first needed. It is safe for concurrent use.

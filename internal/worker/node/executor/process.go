@@ -19,7 +19,6 @@ import (
 	"github.com/nmd/nmd/internal/host/executorwire"
 	"github.com/nmd/nmd/internal/host/executorwire/executorpb"
 	"github.com/nmd/nmd/internal/host/reexec"
-	"github.com/nmd/nmd/internal/worker/config"
 )
 
 // Subcommand makes nmd serve the built-in executor whose name follows it.
@@ -65,7 +64,7 @@ func startProcess(ctx context.Context, name string, program Program, socketDir s
 	ctx, p.killGroup = context.WithCancel(ctx)
 	command := program.command(ctx, name)
 	command.Env = append(command.Env, plugin.EnvUnixSocketDir+"="+socketDir)
-	options := &plugin.ClientConfig{
+	config := &plugin.ClientConfig{
 		HandshakeConfig:  executorwire.Handshake,
 		Plugins:          executorwire.Plugins(nil),
 		Cmd:              command,
@@ -79,12 +78,12 @@ func startProcess(ctx context.Context, name string, program Program, socketDir s
 		GRPCDialOptions:  executorwire.DialOptions(),
 	}
 	if program.Path == "" {
-		checkByPID(options)
-	} else if err := checkByCertificate(options); err != nil {
+		checkByPID(config)
+	} else if err := checkByCertificate(config); err != nil {
 		p.killGroup()
 		return nil, errors.Join(err, dir.Close())
 	}
-	p.client = plugin.NewClient(options)
+	p.client = plugin.NewClient(config)
 	// go-plugin's own timeout counts the node's pauses, and leaves out the connection that follows the handshake.
 	stopTimer := awake.AfterFunc(program.Timeout, p.killGroup)
 	err = p.connect()
@@ -111,8 +110,7 @@ func (p Program) command(ctx context.Context, name string) *exec.Cmd {
 	if p.Path != "" {
 		command.Path, command.Args = p.Path, []string{"nmd-" + name}
 	}
-	if p.Path == "" && name != config.OCIExecutor {
-		// The kernel makes and removes one cgroup at a time, so more threads would only take memory.
+	if p.UsesOneCPU {
 		command.Env = append(command.Env, "GOMAXPROCS=1")
 	}
 	command.SysProcAttr.Pdeathsig = syscall.SIGKILL
