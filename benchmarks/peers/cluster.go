@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nmd/nmd/benchmarks/internal/report"
@@ -60,13 +61,17 @@ type daemon struct {
 	stop func()
 }
 
+var portsTaken atomic.Int32
+
+// freeAddress stays below the ports that the kernel hands out, of which any connection could take one meanwhile.
 func freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "127.0.0.1:0"
+	const highest = 32000
+	for {
+		address := fmt.Sprint("127.0.0.1:", highest-portsTaken.Add(1))
+		if !isOpen(address) {
+			return address
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // startRM takes names and values in turn, which both sides understand. The cluster must be closed, even after an error.
