@@ -40,6 +40,7 @@ echo "$1 $COLOUR $(cat words) $YARN_SHELL_ID" >`+marks+`/result-$YARN_SHELL_ID`)
 		"Application-Name : options", "Queue : root.etl", "Application Priority : 3", "Final-State : SUCCEEDED")
 
 	job = shell("-container_type OPPORTUNISTIC -container_memory 128 -shell_command false").Exits(2)
+	h.Nmd("app", "wait", jvm.SubmittedApp(job)).Wait() // Its client does not wait for its master to exit.
 	h.Contains(h.Status(jvm.SubmittedApp(job)).Diagnostics, "failed = 1")
 	h.IsIdle()
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/nmd/nmd/internal/testenv/hadooppeer"
 )
 
-// The owner and the two masters book the whole node. Spark is told to give up at its first failed executor.
+// The owner and the two masters book the whole node, and the owner alone leaves less than half of the margin.
+// Spark is told to give up at its first failed executor.
 func TestSparkRunsInSpareRoomAndAnEvictionIsNoFailure(t *testing.T) {
 	s := newSparkSandbox(t)
-	dev := s.Dev(harness.VCores(2), "-Dyarn.nodemanager.resource.memory-mb=3008",
-		"-Dnmd.queue.root.default.spare=true", "-Dnmd.spare.margin-percent=45")
-	owner := s.Task(s.Asleep("owner")+"exec "+s.Holding(2000, "end"), "--memory", "2048M")
+	dev := s.Dev(harness.VCores(2), "-Dyarn.nodemanager.resource.memory-mb=4032",
+		"-Dnmd.queue.root.default.spare=true", "-Dnmd.spare.margin-percent=50")
+	owner := s.Task(s.Asleep("owner")+"exec "+s.Holding(3040, "end"), "--memory", "3072M")
 	options := []string{"--executor-memory", "512m", "--conf", "spark.executor.maxNumFailures=1"}
 	submit := jvm.SubmitWordCount(s, dev.Ready("conf"), options).Prints("paused", 1)
 	var standings []string

@@ -89,8 +89,13 @@ func Run(ctx context.Context, imageDir string, layout Layout, jobDir string, out
 		return err
 	}
 
-	// A kernel that is stuck for two minutes prints where, and ends the run.
-	const endOnLockup = "sysctl.kernel.softlockup_panic=1 watchdog_thresh=60"
+	// A kernel that is stuck for two minutes, or that gets the watchdog's interrupt, prints where, and ends the run.
+	const endOnLockup = "sysctl.kernel.softlockup_panic=1 watchdog_thresh=60 unknown_nmi_panic"
+	ctx, kill := context.WithCancel(ctx)
+	defer kill()
+	monitor := filepath.Join(dir, "monitor")
+	watched := newWatchdog(output, monitor, kill)
+	defer watched.timer.Stop()
 	disk := func(path, options string) string { return "format=raw,if=virtio,file=" + path + "," + options }
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64",
 		"-accel", "tcg,thread=multi", "-cpu", "qemu64", "-smp", "2", "-m", "2048",
@@ -103,11 +108,11 @@ func Run(ctx context.Context, imageDir string, layout Layout, jobDir string, out
 		"-drive", disk(result, "cache=unsafe"),
 		"-drive", disk(scratch, "cache=unsafe"),
 		"-drive", disk(slow, "cache=unsafe,throttling.iops-total=200"),
-		"-serial", "file:"+console,
+		"-serial", "file:"+console, "-monitor", "unix:"+monitor+",server,nowait",
 		// A stdio backend hangs when standard input is at its end.
 		"-device", "virtio-serial-pci", "-chardev", "file,id=job,path=/dev/stdout,append=on",
 		"-device", "virtserialport,chardev=job,name=job")
-	qemu.Stdout, qemu.Stderr = output, output
+	qemu.Stdout, qemu.Stderr = watched, watched
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	runErr := qemu.Run()
 

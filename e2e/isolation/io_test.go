@@ -19,7 +19,9 @@ func TestBatchIsThrottledOnlyWhileAServiceUsesASlowDisk(t *testing.T) {
 	w := s.Worker(harness.VCores(4), "-Dnmd.io.latency-target=10us")
 	const create = "dd if=/dev/zero of=file bs=1M count=8 oflag=direct status=none; "
 	const read = "dd if=file of=/dev/null iflag=direct status=none "
-	hog := start(s, create+"while "+read+"bs=1M; do echo 8; done", "--write-bps", "50M")
+	// Its rounds are counted in a file, since its output can arrive late.
+	log := s.SharedDir("hog") + "/rounds"
+	hog := start(s, create+"while "+read+"bs=1M; do echo >>"+log+"; done", "--write-bps", "50M")
 	cgroup := cgroupOf(s, hog, "blkio")
 	service := start(s, create+s.Until("begin")+"while "+read+"bs=4k count=8; do sleep 0.05; done", "--class", "latency")
 	caps := func() string { return cgroup.Read("io.max") }
@@ -40,8 +42,12 @@ func TestBatchIsThrottledOnlyWhileAServiceUsesASlowDisk(t *testing.T) {
 		return ""
 	})
 	// Three rounds of 8 MiB have at least two whole ones between them.
-	began, rounds := time.Now(), strings.Count(hog.Stdout.String(), "8\n")
-	hog.Prints("8\n", rounds+3)
+	rounds := func() float64 {
+		lines, _ := os.ReadFile(log)
+		return float64(len(lines))
+	}
+	began, before := time.Now(), rounds()
+	s.Reaches("the hog's rounds", rounds, before+3)
 	s.AtLeast("seconds for 16 MiB", time.Since(began).Seconds(), 2)
 
 	w.Down(syscall.SIGKILL)
