@@ -83,11 +83,7 @@ func (p *protector) setUpDisks(target time.Duration) error {
 			p.disks.guards[device] = &guardedDisk{}
 		}
 	}
-	if byKernel {
-		return err
-	}
-	// This limits nothing, and makes cgroup v1 count.
-	return cmp.Or(err, group.ApplyDisks(local))
+	return err
 }
 
 // step reads batch containers only while a latency one is using a disk.
@@ -99,6 +95,10 @@ func (d *diskProtection) step(all []guarded) (err error) {
 		for _, c := range all {
 			if c.isLatency != ofLatency {
 				continue
+			}
+			// This is done each time, since a change of a container's limits can undo it.
+			for device := range d.guards {
+				err = cmp.Or(err, protect.StartCounting(c.cgroup, device))
 			}
 			before, isKnown := earlier[c.protectedRun]
 			d.counts[c.protectedRun] = protect.CountsOf(c.cgroup)

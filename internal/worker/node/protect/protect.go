@@ -20,6 +20,9 @@ import (
 // favouredWeight is the most that BFQ takes, and ten times the kernel's own.
 const favouredWeight = "1000"
 
+// unreachableOperations is more than any disk does in a second.
+const unreachableOperations = "1000000000"
+
 // Device is a whole disk.
 type Device struct{ Major, Minor uint32 }
 
@@ -39,8 +42,23 @@ func (d Device) Service() (operations int64, waited time.Duration, _ error) {
 // Counts are what a cgroup has asked of one disk.
 type Counts struct{ ReadBytes, WrittenBytes, Reads, Writes int64 }
 
-// CountsOf returns nothing for a cgroup that has gone. v1 counts nothing of a disk until a throttle has been written
-// for it.
+// StartCounting makes the kernel count what a cgroup asks of a disk. On cgroup v1 some kernels, such as 6.1, count only
+// requests that a throttle applies to, so each direction that has no limit of operations gets one that is out of reach.
+func StartCounting(cgroup isolation.Cgroup, d Device) (err error) {
+	dir := cgroup.V1["blkio"]
+	if dir == "" {
+		return nil
+	}
+	for _, name := range []string{"blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device"} {
+		rules, readErr := files.Read(dir + "/" + name)
+		if readErr == nil && !strings.Contains("\n"+string(rules), "\n"+d.String()+" ") {
+			err = cmp.Or(err, write(dir, name, d.String()+" "+unreachableOperations))
+		}
+	}
+	return err
+}
+
+// CountsOf returns nothing for a cgroup that has gone. See StartCounting.
 func CountsOf(cgroup isolation.Cgroup) map[Device]Counts {
 	read := func(path string) string {
 		text, _ := files.Read(path)
