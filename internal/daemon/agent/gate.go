@@ -9,14 +9,13 @@ import (
 	"github.com/nmd/nmd/internal/base/awake"
 	"github.com/nmd/nmd/internal/core/agentcore"
 	"github.com/nmd/nmd/internal/worker/config"
+	"github.com/nmd/nmd/internal/worker/launchenv"
 )
 
 const (
 	sampleInterval = time.Second
 	// trialTimeout is far more than a busy node needs, and far less than an action's default timeout.
 	trialTimeout = time.Minute
-	// masterMemoryMiB is what the master of nmd run asks for.
-	masterMemoryMiB = 64
 )
 
 // checkError is a component's check that has failed.
@@ -105,7 +104,7 @@ func (a *Agent) checkRoom() error {
 	if ceiling := config.MemoryCeilingMiB.In(conf); ceiling > 0 {
 		offered = min(offered, ceiling)
 	}
-	master := (masterMemoryMiB + step - 1) / step * step
+	master := (launchenv.MasterMemoryMiB + step - 1) / step * step
 	if offered < master+step {
 		return fmt.Errorf("the node offers %d MiB, and the smallest job needs %d: %d for its master and %d for a task",
 			offered, master+step, master, step)

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	selfTestMemoryMiB = 64
+	// selfTestMemoryMiB is what the smallest job books with its master. Without cgroups each process counts in full.
+	selfTestMemoryMiB = 96
 	// selfTestScript stands for the smallest job: nmd's binary, as every master of nmd run is, and a few processes.
 	selfTestScript = `for i in 1 2 3 4 5 6 7 8; do sleep 600 & done; GOMAXPROCS=1 exec "$NMD_BIN" version`
 )
