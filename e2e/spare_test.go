@@ -26,7 +26,7 @@ func TestKernelKillsASpareContainerForAnOwnerWhileTheNodeIsStopped(t *testing.T)
 	s := harness.NewAsRoot(t)
 	w := s.Worker(harness.LendingNode...)
 	owner := s.Owner("exec " + s.Holding(230, "end"))
-	script := `[ "$NMD_TASK_TRY" = 2 ] || exec ` + s.Holding(200, "end")
+	script := `[ "$NMD_TASK_TRY" = 2 ] && exit; ` + harness.Victim(200)
 	job := s.Task(script, "--class", "spare", "--memory", "224M")
 	job.Prints("holding", 1)
 	w.Daemon.Frozen(func() {

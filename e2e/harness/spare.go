@@ -20,6 +20,13 @@ func (s *Sandbox) Holding(mib int, gate string) string {
 	return fmt.Sprintf("%s -bytes %d -gate %s alloc", Workload, mib<<20, s.Path(gate))
 }
 
+// Victim ends a script. It takes some memory, prints "holding", and waits for the kernel to kill it. It has one thread,
+// because the kernel can overlook a victim whose first thread has exited, and kill another process too.
+func Victim(mib int) string {
+	const reader = "{ head -c1 >/dev/null; echo holding; exec sleep 600; } <pipe & "
+	return fmt.Sprintf("mkfifo pipe; %sexec dd if=/dev/zero of=pipe bs=%dM count=1 iflag=fullblock", reader, mib)
+}
+
 // Asleep is a piece of script that waits for Wake, and uses no CPU at all meanwhile.
 func (s *Sandbox) Asleep(name string) string {
 	s.Shell(`[ -p "$1" ] || mkfifo -m 666 "$1"`, s.Path(name))

@@ -53,8 +53,7 @@ func TestBorrowerMakesWayForAnOwnerWithOrWithoutTheDaemon(t *testing.T) {
 		t.Run(fmt.Sprint("down=", isDown), func(t *testing.T) {
 			s := harness.NewAsRoot(t)
 			w := s.Worker(smallNode...)
-			s.Write("now", "")
-			borrower := s.Task(holding(s, 290, "now", "never"), "--memory", "64M", "--memory-max", "384M")
+			borrower := s.Task(harness.Victim(290), "--memory", "64M", "--memory-max", "384M")
 			borrower.Prints("holding", 1)
 			// It is the larger, so the kernel would otherwise choose it. With the daemon it stays below the ceiling.
 			size := map[bool]int{false: 335, true: 400}[isDown]
