@@ -36,6 +36,9 @@ type Terms struct {
 	RM int64
 	// LogContext is the submission's, in the driver's format.
 	LogContext string
+	// IsBound keeps the submitter's rights to NamedPaths: those that its submission has named, in the driver's format.
+	IsBound    bool
+	NamedPaths string
 }
 
 // ContainerStatus is what a node tells the RM or a master about a container, and what the RM passes on.

@@ -181,7 +181,7 @@ func (c *Core) endApp(a *app, state model.AppState, status model.FinalStatus, di
 	c.apps.addHeld(a.User, -len(a.submission.Launch)-a.noteBytes-launchBytesOf(a.Service))
 	a.settleService()
 	// These are large, and hold secrets.
-	a.submission.Launch, a.notes, a.released = nil, nil, nil
+	a.submission.Launch, a.submission.NamedPaths, a.notes, a.released = nil, "", nil, nil
 	c.out.save.EndedApps = append(c.out.save.EndedApps, a.ID)
 	c.out.save.Submissions = append(c.out.save.Submissions, a.submission)
 	c.out.saveApp(a)

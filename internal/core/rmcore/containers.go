@@ -2,6 +2,7 @@ package rmcore
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nmd/nmd/internal/base/model"
@@ -110,7 +111,7 @@ func (c *Core) addContainer(grant *scheduler.Grant) {
 // of the RM must not have expired when its master first hears of it.
 func (c *Core) grantOf(k *container) model.Grant {
 	left := c.settings.GrantExpiry - c.awake.Sub(k.issued)
-	return model.Grant{
+	grant := model.Grant{
 		ID: k.id, Node: k.node.ID(), HTTPAddress: k.node.HTTPAddress, Size: k.size, Version: k.version,
 		Priority: k.key.Priority, RequestID: k.key.RequestID, Loan: k.loan(), Tags: k.tags,
 		Terms: model.Terms{
@@ -118,6 +119,25 @@ func (c *Core) grantOf(k *container) model.Grant {
 			RM: c.run.ClusterTime, LogContext: k.app.submission.LogContext,
 		},
 	}
+	// Root's containers do not have root's rights, but can read their master's tokens.
+	if k.app.User == "root" && !k.app.submission.Unmanaged {
+		grant.IsBound, grant.NamedPaths = true, k.app.namedPaths()
+	}
+	return grant
+}
+
+// namedPaths counts every version that a service keeps, since its master may return to one.
+func (a *app) namedPaths() string {
+	paths := a.submission.NamedPaths
+	if a.Service == nil {
+		return paths
+	}
+	for _, version := range a.Service.Versions {
+		if own := string(version.NamedPaths); !strings.HasSuffix(paths, own) {
+			paths += own
+		}
+	}
+	return paths
 }
 
 // stopContainer does nothing to one that has ended or is being stopped, so the first reason stands.

@@ -91,6 +91,8 @@ type Template struct {
 	HasPort      bool           `json:"has_port,omitempty"`
 	HasFixedPort bool           `json:"has_fixed_port,omitempty"`
 	HasVolume    bool           `json:"has_volume,omitempty"`
+	// NamedPaths are those on a node that its owner has named in Launch, in the driver's format.
+	NamedPaths []byte `json:"named_paths,omitempty"`
 	// Settings describes it to people, by the keys of the file. It has no variable's value.
 	Settings map[string]string `json:"settings,omitempty"`
 }
@@ -157,7 +159,7 @@ func (w *Wanted) Stopped(notes map[int32][]byte) *Wanted {
 		}
 	}
 	for i := range stopped.Versions {
-		stopped.Versions[i].Launch = nil
+		stopped.Versions[i].Launch, stopped.Versions[i].NamedPaths = nil, nil
 	}
 	return &stopped
 }

@@ -48,6 +48,13 @@ func (a *admitter) accountsFor(ctx context.Context, submitterName string) (submi
 	return submitter, runAs, err
 }
 
+// isNamed reports whether a path may be read with the submitter's rights. Root's containers have fewer than those, and
+// could gain them through their master's tokens. So the RM says which paths root itself has named.
+func (c *container) isNamed(path string) bool {
+	named := c.currentGrant().GetNamedPaths()
+	return named == nil || launchenv.Paths(named).Has(path)
+}
+
 // standInFor follows Hadoop's rules for a name that is only claimed.
 func (a *admitter) standInFor(ctx context.Context, claimed string) string {
 	switch own := os.Getuid(); {

@@ -122,8 +122,11 @@ func (l *launcher) provideExtras(c *container, r *launchRequest) error {
 func provideSecrets(c *container, r *launchRequest) (dir string, variables []string, _ error) {
 	ctx, cancel := awake.WithTimeout(c.ctx, secretsPatience)
 	defer cancel()
-	wanted := r.direct.Extras.Secrets
-	values, err := secrets.Read(ctx, r.submitter, wanted)
+	wanted, reader := r.direct.Extras.Secrets, r.submitter
+	if slices.ContainsFunc(wanted, func(secret launchenv.Secret) bool { return !c.isNamed(secret.Path) }) {
+		reader = c.app.record.RunAs
+	}
+	values, err := secrets.Read(ctx, reader, wanted)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return "", nil, errors.New("its secrets could not be read within " + secretsPatience.String())
 	}

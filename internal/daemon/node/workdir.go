@@ -58,7 +58,7 @@ func (l *launcher) filesRequest(c *container, r *launchRequest) localize.Request
 	a := l.checks.onGoodDisks(c.app.record)
 	root := a.LocalRoots[max(slices.Index(a.Dirs(), filepath.Dir(c.workDir)), 0)]
 	return localize.Request{
-		App: a, Reader: r.submitter, Resources: r.resources, LocalRoot: root, WorkDir: c.workDir,
+		App: a, Reader: r.submitter, IsNamed: c.isNamed, Resources: r.resources, LocalRoot: root, WorkDir: c.workDir,
 		MaxBytes:    int64(config.MaxResourceMiB.In(l.config())) << 20,
 		FileSystems: l.config().FileSystems(), Replace: r.isRelaunch, IsMaster: c.snapshot().Info.Master,
 		Tokens: l.appFiles.uploads.tokens.forFiles(c.app.record.ID, r),

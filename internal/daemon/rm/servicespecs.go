@@ -111,7 +111,7 @@ func templateOf(spec rmapi.ServiceSpec) (none servicecore.Template, _ error) {
 		MemoryMiB: spec.MemoryMiB, VCores: spec.VCores, Launch: spec.Launch, Needs: launchenv.NeedsOf(launch),
 		HasPort: len(ports) > 0, HasFixedPort: slices.ContainsFunc(ports, isFixed),
 		HasVolume: launchenv.Lookup(launchenv.Variables(env, direct), launchenv.VolumesVariable) != "",
-		Settings:  spec.Settings, Optional: optional,
+		Settings:  spec.Settings, Optional: optional, NamedPaths: launchenv.PathsOf(launch),
 	}, nil
 }
 
@@ -122,6 +122,10 @@ func (m serviceAPI) apply(r *http.Request, apply servicecore.Apply, isPlan bool)
 		return m.create(r, apply, service, isPlan)
 	case !mayChangeService(who, service):
 		return rmapi.ServiceChange{}, errNotOwner(who, service)
+	case who.Name != service.User:
+		// An administrator is not root, and cannot have more files read as root.
+		versions := service.Service.Versions
+		apply.Template.NamedPaths = versions[len(versions)-1].NamedPaths
 	}
 	// The plan comes first, so that a service is not moved for a change that is then refused.
 	planned, err := m.change(r, service, apply, true)

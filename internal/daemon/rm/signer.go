@@ -63,6 +63,10 @@ func (s signer) signGrant(g *model.Grant, message *pb.Container, certificate []b
 	if s.config.QueueSwitches.IsOn(g.Queue, config.QueueSandbox) {
 		identifier.Sandbox = new(true)
 	}
+	// Where any name is trusted, a node reads nothing with the submitter's rights.
+	if g.IsBound && !s.config.TrustsAnyName() {
+		identifier.NamedPaths = append([]byte{}, g.NamedPaths...)
+	}
 	if g.LogContext != "" {
 		identifier.LogContext = &pb.LogContext{}
 		_ = proto.Unmarshal([]byte(g.LogContext), identifier.GetLogContext()) // The RM has encoded it.

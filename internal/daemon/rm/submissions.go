@@ -102,7 +102,12 @@ func submissionOf(s *pb.Submission) rmcore.Submission {
 		FailureValidityMs: s.GetFailureValidityMs(), HasFiles: len(launch.GetResources()) > 0,
 		Needs: launchenv.NeedsOf(launch),
 	}
-	submission.Tasks, submission.TaskNeeds = tasksOf(launch)
+	count, task := tasksOf(launch)
+	submission.Tasks, submission.NamedPaths = count, string(launchenv.PathsOf(launch))
+	if task != nil {
+		submission.TaskNeeds = launchenv.NeedsOf(task)
+		submission.NamedPaths += string(launchenv.PathsOf(task))
+	}
 	if strings.TrimSpace(s.GetNodeLabel()) != "" {
 		submission.Partition, _ = yarn.PartitionNeed(s.GetNodeLabel()) // submitOf has a malformed one refused.
 	}
@@ -116,18 +121,18 @@ func submissionOf(s *pb.Submission) rmcore.Submission {
 	return submission
 }
 
-// tasksOf returns how many tasks the master of nmd run is told to run, and what they need. Any other master has none.
-func tasksOf(launch *pb.LaunchContext) (count int, needs model.Features) {
+// tasksOf returns how many tasks the master of nmd run is told to run, and their context. Any other master has none.
+func tasksOf(launch *pb.LaunchContext) (count int, task *pb.LaunchContext) {
 	credentials, err := token.ParseCredentials(launch.GetCredentials())
 	if err != nil {
-		return 0, ""
+		return 0, nil
 	}
 	var spec jobcore.Spec
 	_ = json.Unmarshal(credentials.Secrets[jobcore.SpecAlias], &spec)
-	if task := (&pb.LaunchContext{}); len(spec.Launch) > 0 && proto.Unmarshal(spec.Launch, task) == nil {
-		needs = launchenv.NeedsOf(task)
+	if task = (&pb.LaunchContext{}); len(spec.Launch) == 0 || proto.Unmarshal(spec.Launch, task) != nil {
+		task = nil
 	}
-	return min(max(spec.Tasks, 0), jobcore.MaxTasks), needs
+	return min(max(spec.Tasks, 0), jobcore.MaxTasks), task
 }
 
 // launchOf decodes what submissionOf has encoded.

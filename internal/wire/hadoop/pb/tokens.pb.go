@@ -231,7 +231,9 @@ type ContainerTokenIdentifier struct {
 	// An opportunistic container with this is promoted only when its master asks.
 	StaysSpare *bool `protobuf:"varint,1020,opt,name=stays_spare,json=staysSpare" json:"stays_spare,omitempty"`
 	// The operator has set this for the container's queue.
-	Sandbox       *bool `protobuf:"varint,1010,opt,name=sandbox" json:"sandbox,omitempty"`
+	Sandbox *bool `protobuf:"varint,1010,opt,name=sandbox" json:"sandbox,omitempty"`
+	// If this is set, even to nothing, only these paths are read with the submitter's rights. See launchenv.Paths.
+	NamedPaths    []byte `protobuf:"bytes,1030,opt,name=named_paths,json=namedPaths" json:"named_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +405,13 @@ func (x *ContainerTokenIdentifier) GetSandbox() bool {
 		return *x.Sandbox
 	}
 	return false
+}
+
+func (x *ContainerTokenIdentifier) GetNamedPaths() []byte {
+	if x != nil {
+		return x.NamedPaths
+	}
+	return nil
 }
 
 // What the operator has set for a container's queue. Each value is written as its key takes it.
@@ -880,7 +889,7 @@ const file_internal_wire_hadoop_pb_tokens_proto_rawDesc = "" +
 	"attempt_id\x18\x01 \x01(\v2\x15.nmd.hadoop.AttemptIdR\tattemptId\x12+\n" +
 	"\anode_id\x18\x02 \x01(\v2\x12.nmd.hadoop.NodeIdR\x06nodeId\x12\x1c\n" +
 	"\tsubmitter\x18\x03 \x01(\tR\tsubmitter\x12\x19\n" +
-	"\x06key_id\x18\x04 \x01(\x05:\x02-1R\x05keyId\"\xe4\x06\n" +
+	"\x06key_id\x18\x04 \x01(\x05:\x02-1R\x05keyId\"\x86\a\n" +
 	"\x18ContainerTokenIdentifier\x12:\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x17.nmd.hadoop.ContainerIdR\vcontainerId\x12!\n" +
 	"\fnode_address\x18\x02 \x01(\tR\vnodeAddress\x12\x1c\n" +
@@ -905,7 +914,9 @@ const file_internal_wire_hadoop_pb_tokens_proto_rawDesc = "" +
 	"\tqueue_cpu\x18\xe8\a \x01(\v2\x14.nmd.hadoop.QueueCpuR\bqueueCpu\x12 \n" +
 	"\vstays_spare\x18\xfc\a \x01(\bR\n" +
 	"staysSpare\x12\x19\n" +
-	"\asandbox\x18\xf2\a \x01(\bR\asandbox\"\x1c\n" +
+	"\asandbox\x18\xf2\a \x01(\bR\asandbox\x12 \n" +
+	"\vnamed_paths\x18\x86\b \x01(\fR\n" +
+	"namedPaths\"\x1c\n" +
 	"\x04Type\x12\n" +
 	"\n" +
 	"\x06MASTER\x10\x01\x12\b\n" +

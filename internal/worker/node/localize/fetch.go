@@ -106,7 +106,8 @@ func (c *Cache) startFetch(key string, o Request, source Source) *fetch {
 	f := &fetch{draft: draft, apps: map[string]bool{}, cancel: cancel, done: make(chan struct{})}
 	c.joinable[key], c.unfinished[f] = f, true
 	r := request{
-		Reader: o.Reader, Source: source, MaxBytes: o.MaxBytes, Submitter: o.App.Submitter, FileSystems: o.FileSystems,
+		Reader: o.readerOf(source), Source: source, MaxBytes: o.MaxBytes, Submitter: o.App.Submitter,
+		FileSystems: o.FileSystems,
 	}
 	latest := c.latest(key)
 	o.clients.hold()

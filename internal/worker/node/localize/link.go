@@ -18,8 +18,9 @@ import (
 // Request is one container's resources.
 type Request struct {
 	App store.App
-	// Reader's rights read the sources.
+	// Reader's rights read the local paths for which IsNamed holds. The container's user reads every other source.
 	Reader    users.Account
+	IsNamed   func(path string) bool
 	Resources []Resource
 	// LocalRoot is the local dir that gets new copies.
 	LocalRoot, WorkDir string
@@ -108,11 +109,26 @@ func (c *Cache) each(ctx context.Context, o Request, use func(_ Resource, copied
 				err = use(resource, copied)
 			}
 			if err != nil {
-				return fmt.Errorf("cannot localize %s: %w", resource.Source, err)
+				return fmt.Errorf("cannot localize %s%s: %w", resource.Source, o.whyNotReader(resource.Source), err)
 			}
 		}
 	}
 	return nil
+}
+
+// readerOf never has root fetch a URL for a container that is not root, since a local server may trust the caller's uid.
+func (o Request) readerOf(s Source) users.Account {
+	if o.Reader.UID == o.App.RunAs.UID || s.URL == "" && o.IsNamed(s.Path) {
+		return o.Reader
+	}
+	return o.App.RunAs
+}
+
+func (o Request) whyNotReader(s Source) string {
+	if s.URL != "" || o.readerOf(s).UID == o.Reader.UID {
+		return ""
+	}
+	return fmt.Sprintf(" as %s, since %s's submission does not name it", o.App.RunAs.Name, o.Reader.Name)
 }
 
 // isWildcard is true of a name such as libjars/*, under which MapReduce sends the directory of -libjars.
