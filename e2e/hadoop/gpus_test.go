@@ -31,7 +31,8 @@ func TestCapacityGPUSharesMatchHadoops(t *testing.T) {
 	compareShares(t, "capacity.CapacityScheduler", "capacity-scheduler.xml", []shareCase{{
 		name: "capacities and a maximum", nodes: 10, want: []int{12, 4, 4},
 		queues: capacityKeys("resource-calculator", dominant, "root.queues", "a,b,c,idle", "root.a.capacity", "30", "root.b.capacity", "10",
-			"root.c.capacity", "20", "root.idle.capacity", "40", "root.c.maximum-capacity", "20", "user-limit-factor", "10"),
+			"root.c.capacity", "20", "root.idle.capacity", "40", "root.c.maximum-capacity", "20",
+			"root.a.user-limit-factor", "10", "root.b.user-limit-factor", "10"),
 		demand: []simulated.App{wants("nobody", "a", plenty, oneGPU), wants("nobody", "b", plenty, oneGPU), wants("nobody", "c", plenty, oneGPU)},
 	}, {
 		name: "absolute sizes", nodes: 10, want: []int{14, 6},

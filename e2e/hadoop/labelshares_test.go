@@ -20,7 +20,9 @@ func inX(app simulated.App) simulated.App {
 
 // labelKeys writes LABELS for Hadoop's long word.
 func labelKeys(text string) string {
-	pairs := strings.Fields(strings.ReplaceAll("user-limit-factor 10 root.LABELS.x.capacity 100 "+text, "LABELS", "accessible-node-labels"))
+	// Hadoop 3.3 has no user-limit-factor for all queues, and admits nothing to one with no capacity outside partitions.
+	const common = "root.a.user-limit-factor 10 root.b.user-limit-factor 10 root.a.maximum-applications 10 root.LABELS.x.capacity 100 "
+	pairs := strings.Fields(strings.ReplaceAll(common+text, "LABELS", "accessible-node-labels"))
 	return capacityKeys(pairs...)
 }
 
@@ -44,7 +46,7 @@ func TestPartitionSharesMatchHadoops(t *testing.T) {
 	}, false}, {shareCase{
 		"a shared partition gives others what its own asks leave",
 		labelKeys("root.queues a,b,c root.a.capacity 0 root.b.capacity 50 root.c.capacity 50 " +
-			"root.a.LABELS.x.capacity 40 root.b.LABELS.x.capacity 40 root.c.LABELS.x.capacity 20"),
+			"root.a.LABELS.x.capacity 40 root.b.LABELS.x.capacity 40 root.c.LABELS.x.capacity 20 root.c.user-limit-factor 10"),
 		[]simulated.App{inX(plain("a", 10)), plain("b", plenty), plain("c", plenty)},
 		[]int{10, 50, 40}, 10,
 	}, true}} {

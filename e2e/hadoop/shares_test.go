@@ -5,11 +5,13 @@ package hadoop
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/nmd/nmd/e2e/harness"
 	"github.com/nmd/nmd/e2e/harness/jvm"
+	"github.com/nmd/nmd/internal/testenv/hadooppeer"
 	"github.com/nmd/nmd/internal/testenv/simulated"
 )
 
@@ -40,6 +42,14 @@ func capacityKeys(pairs ...string) string {
 	return harness.Site(pairs...)
 }
 
+// weight is the same share as a percentage for Hadoop 3.3, which has no weights.
+func weight(weight, percent string) string {
+	if strings.HasPrefix(hadooppeer.Version, "3.3.") {
+		return percent
+	}
+	return weight
+}
+
 func TestCapacitySharesMatchHadoops(t *testing.T) {
 	compareShares(t, "capacity.CapacityScheduler", "capacity-scheduler.xml", []shareCase{{
 		"idle room goes by capacity, up to a maximum",
@@ -49,8 +59,8 @@ func TestCapacitySharesMatchHadoops(t *testing.T) {
 		[]int{57, 19, 24}, 10,
 	}, {
 		"a parent keeps what its child leaves",
-		capacityKeys("root.queues", "prod,dev", "root.prod.capacity", "3w", "root.dev.capacity", "1w",
-			"root.prod.queues", "web,etl", "root.prod.web.capacity", "4w", "root.prod.etl.capacity", "1w",
+		capacityKeys("root.queues", "prod,dev", "root.prod.capacity", weight("3w", "75"), "root.dev.capacity", weight("1w", "25"),
+			"root.prod.queues", "web,etl", "root.prod.web.capacity", weight("4w", "80"), "root.prod.etl.capacity", weight("1w", "20"),
 			"root.prod.web.user-limit-factor", "10", "root.prod.etl.user-limit-factor", "10", "root.dev.user-limit-factor", "10"),
 		[]simulated.App{wants("nobody", "web", 15, oneGiB), wants("nobody", "etl", plenty, oneGiB), wants("nobody", "dev", plenty, oneGiB)},
 		[]int{15, 60, 25}, 10,
