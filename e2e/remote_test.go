@@ -185,6 +185,7 @@ func TestSimpleAuthenticationTrustsAnyNameAndGivesItNoRights(t *testing.T) {
 	f := harness.NewCluster(t, 0, "nmd.auth", "simple")
 	worker, flags := f.AddHost(), []string{"-Dyarn.resourcemanager.hostname=" + harness.RMHost, "-Dnmd.auth=simple"}
 	f.Head.Nmd("node", "--dir", f.Path("strict"), flags[0]).Exits(1).Prints("needs nmd.auth=simple too", 1)
+	f.Contains(f.Desk.Nmd("node", "list", flags[0], flags[1]).Output(), "SHUTDOWN")
 	worker.StartNode(flags...).Ready("node")
 	f.Env = append(f.Env, "HADOOP_USER_NAME=anyone")
 	f.Equal(f.Desk.Nmd("run", flags[0], flags[1], "--", "sh", "-c", "echo $USER as $(id -un)").Output(), "anyone as nobody\n")

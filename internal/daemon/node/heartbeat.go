@@ -138,6 +138,10 @@ func (r *reporter) register(ctx context.Context) error {
 		return fmt.Errorf("%w: %s", ErrDismissed, reply.GetDiagnostics())
 	}
 	if err := r.link.meetRM(ctx, r.client.Server(), reply); err != nil {
+		// The RM would place containers here until the node expired. Those that run are kept for a corrected start.
+		if isRefusal(err) && len(message.GetContainers()) == 0 {
+			r.withdraw(ctx)
+		}
 		return err
 	}
 	r.keys.add(reply.GetOlderContainerTokenKey(), reply.GetOlderNodeTokenKey())
@@ -149,6 +153,15 @@ func (r *reporter) register(ctx context.Context) error {
 	r.loop.send(nodecore.Registered{Capacity: request.Capacity, RM: reply.GetRmIdentifier(), Given: given})
 	r.log.Info("registered with the RM", "node", r.currentID().String(), "rm", r.client.Server())
 	return nil
+}
+
+// withdraw takes back a registration whose terms the node has refused.
+func (r *reporter) withdraw(ctx context.Context) {
+	ctx, cancel := awake.WithTimeout(ctx, lastCallTimeout)
+	defer cancel()
+	if err := r.callUnregister(ctx); err != nil {
+		r.log.Warn("cannot take back the node's registration", "error", err)
+	}
 }
 
 func (r *reporter) heartbeat(ctx context.Context) error {
@@ -238,11 +251,13 @@ func (r *reporter) lastHeartbeat() { r.callBriefly(r.heartbeat) }
 // unregister saves the RM from waiting to find the node lost.
 func (r *reporter) unregister() {
 	defer r.client.Close()
-	r.callBriefly(func(ctx context.Context) error {
-		request := &pb.UnregisterNodeRequest{NodeId: yarn.NodeIDProto(r.currentID())}
-		_, err := yarn.UnregisterNode.Call(ctx, r.client, request)
-		return err
-	})
+	r.callBriefly(r.callUnregister)
+}
+
+func (r *reporter) callUnregister(ctx context.Context) error {
+	request := &pb.UnregisterNodeRequest{NodeId: yarn.NodeIDProto(r.currentID())}
+	_, err := yarn.UnregisterNode.Call(ctx, r.client, request)
+	return err
 }
 
 func (r *reporter) callBriefly(call func(context.Context) error) {
