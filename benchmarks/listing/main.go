@@ -38,8 +38,8 @@ var (
 	tasks = flag.Int("tasks", 10_000, "how many tasks the job has")
 
 	taskSize = simulated.Size{MemoryMiB: 1024, VCores: 1}
-	// Together these hold 500 containers, and ask again for each that ends.
-	busyApp = simulated.App{User: "busy", Queue: queue, Containers: 50, Size: taskSize, Lifetime: time.Second}
+	// These ask again for each container that ends. Its life is short, so that even one round sees grants.
+	busyApp = simulated.App{User: "busy", Queue: queue, Containers: 5, Size: taskSize, Lifetime: 100 * time.Millisecond}
 )
 
 func main() {
