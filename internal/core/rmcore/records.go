@@ -74,7 +74,7 @@ type Submission struct {
 	Partition model.Features
 	// LogContext says which logs to aggregate, in the driver's format. It is read from Encoded.
 	LogContext string
-	// NamedPaths are those of its master and of the tasks of nmd run, in the driver's format. They are read from Launch.
+	// NamedPaths are its master's and those of the tasks of nmd run, in the driver's format. They come from Launch.
 	NamedPaths string
 	// Launch is the master's launch context, until the application ends. Encoded is the rest, in the driver's format.
 	Launch, Encoded []byte

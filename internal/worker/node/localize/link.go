@@ -116,7 +116,7 @@ func (c *Cache) each(ctx context.Context, o Request, use func(_ Resource, copied
 	return nil
 }
 
-// readerOf never has root fetch a URL for a container that is not root, since a local server may trust the caller's uid.
+// readerOf never has root fetch a URL for a container that is not root, since a local server may trust its uid.
 func (o Request) readerOf(s Source) users.Account {
 	if o.Reader.UID == o.App.RunAs.UID || s.URL == "" && o.IsNamed(s.Path) {
 		return o.Reader
