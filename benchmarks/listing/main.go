@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -56,10 +55,7 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	scheduler, err := freeAddress()
-	if err != nil {
-		return err
-	}
+	scheduler := rig.FreeAddress()
 	remembered := config.MaxFinishedApps.To(strconv.Itoa(*apps + 1))
 	rm, err := own.Start("rm", remembered, config.RMSchedulerAddress.To(scheduler))
 	if err != nil {
@@ -73,14 +69,6 @@ func run() (err error) {
 		return err
 	}
 	return b.table.Print()
-}
-
-func freeAddress() (string, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 type bench struct {

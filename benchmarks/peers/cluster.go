@@ -6,15 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/nmd/nmd/benchmarks/internal/report"
+	"github.com/nmd/nmd/benchmarks/internal/rig"
 	"github.com/nmd/nmd/internal/testenv/hadooppeer"
 	"github.com/nmd/nmd/internal/testenv/simulated"
 	"github.com/nmd/nmd/internal/worker/config"
@@ -61,19 +60,6 @@ type daemon struct {
 	stop func()
 }
 
-var portsTaken atomic.Int32
-
-// freeAddress stays below the ports that the kernel hands out, of which any connection could take one meanwhile.
-func freeAddress() string {
-	const highest = 32000
-	for {
-		address := fmt.Sprint("127.0.0.1:", highest-portsTaken.Add(1))
-		if !isOpen(address) {
-			return address
-		}
-	}
-}
-
 // startRM takes names and values in turn, which both sides understand. The cluster must be closed, even after an error.
 func (b *bench) startRM(
 	ctx context.Context, s report.Side, scheduler string, settings ...string,
@@ -91,7 +77,7 @@ func (b *bench) startRM(
 	if s != report.Hadoop {
 		return c, c.startOwnRM()
 	}
-	if c.home, err = hadooppeer.New(c.dir, freeAddress); err != nil {
+	if c.home, err = hadooppeer.New(c.dir, rig.FreeAddress); err != nil {
 		return c, err
 	}
 	c.address = simulated.RMOf(c.home.Settings)
@@ -145,25 +131,17 @@ func (c *cluster) startOwnRM() (err error) {
 	if err := exec.Command("cp", c.binary(), binary).Run(); err != nil {
 		return err
 	}
-	c.address = simulated.RM{Client: freeAddress(), Scheduler: freeAddress(), Tracker: freeAddress()}
+	c.address = simulated.RM{Client: rig.FreeAddress(), Scheduler: rig.FreeAddress(), Tracker: rig.FreeAddress()}
 	c.rm, err = c.startOwn(binary, "rm",
 		config.RMClientAddress.To(c.address.Client), config.RMSchedulerAddress.To(c.address.Scheduler),
-		config.RMWebAddress.To(freeAddress()))
+		config.RMWebAddress.To(rig.FreeAddress()))
 	// An RM on etcd is ready before it has been elected.
-	for began := time.Now(); err == nil && !isOpen(c.address.Client); time.Sleep(takeoverPoll) {
+	for began := time.Now(); err == nil && !rig.IsOpen(c.address.Client); time.Sleep(takeoverPoll) {
 		if time.Since(began) > takeoverPatience {
 			return errors.New("the RM does not open its ports")
 		}
 	}
 	return err
-}
-
-func isOpen(address string) bool {
-	conn, err := net.Dial("tcp", address)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return err == nil
 }
 
 func (c *cluster) startOwn(binary, kind string, definitions ...string) (daemon, error) {

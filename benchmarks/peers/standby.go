@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nmd/nmd/benchmarks/internal/report"
+	"github.com/nmd/nmd/benchmarks/internal/rig"
 	"github.com/nmd/nmd/internal/testenv/etcdpeer"
 	"github.com/nmd/nmd/internal/testenv/hadooppeer"
 	"github.com/nmd/nmd/internal/testenv/simulated"
@@ -92,7 +93,7 @@ func (p *pair) start(ctx context.Context) (err error) {
 	settings := map[string]string{config.HighAvailability.Name: "true", config.RMIDs.Name: strings.Join(rmIDs, ",")}
 	all := map[config.Key[string]]string{}
 	for _, key := range append(config.Addresses[:4:4], config.RMAdminAddress) {
-		addresses := []string{freeAddress(), freeAddress()}
+		addresses := []string{rig.FreeAddress(), rig.FreeAddress()}
 		settings[key.Name+".a"], settings[key.Name+".b"] = addresses[0], addresses[1]
 		all[key] = strings.Join(addresses, ",")
 	}
@@ -141,7 +142,7 @@ func (p *pair) startLoad(ctx context.Context) error {
 func startEtcd(dir string) (url string, processes []*exec.Cmd, _ error) {
 	members := make([]etcdpeer.Member, 3)
 	for i := range members {
-		members[i] = etcdpeer.Member{Clients: freeAddress(), Peers: freeAddress()}
+		members[i] = etcdpeer.Member{Clients: rig.FreeAddress(), Peers: rig.FreeAddress()}
 	}
 	for i := range members {
 		process := exec.Command(etcdpeer.Program, etcdpeer.Arguments(dir, members, i, "http")...)
@@ -155,10 +156,10 @@ func startEtcd(dir string) (url string, processes []*exec.Cmd, _ error) {
 
 // startZooKeeper starts one server, with sessions as long as nmd's lease. Hadoop's default is 10 s.
 func (p *pair) startZooKeeper() (err error) {
-	if p.home, err = hadooppeer.New(p.dir, freeAddress); err != nil {
+	if p.home, err = hadooppeer.New(p.dir, rig.FreeAddress); err != nil {
 		return err
 	}
-	address := freeAddress()
+	address := rig.FreeAddress()
 	_, port, _ := net.SplitHostPort(address)
 	err = errors.Join(p.home.Write("log4j.properties", hadoopLogging), p.home.Write("zoo.cfg", fmt.Sprintf(
 		"tickTime=500\ndataDir=%s/zookeeper\nclientPortAddress=127.0.0.1\nclientPort=%s\nadmin.enableServer=false\n",
@@ -196,7 +197,7 @@ func (p *pair) startOne(ctx context.Context, i int) (err error) {
 func (p *pair) settle() (leader int, _ error) {
 	for began := time.Now(); time.Since(began) < takeoverPatience; {
 		time.Sleep(settleTime)
-		if i := slices.IndexFunc(strings.Split(p.address.Client, ","), isOpen); i >= 0 {
+		if i := slices.IndexFunc(strings.Split(p.address.Client, ","), rig.IsOpen); i >= 0 {
 			return i, p.fleet.Err()
 		}
 	}
