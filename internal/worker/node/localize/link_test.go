@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nmd/nmd/internal/host/users"
 )
 
 func TestWildcardLinksEachEntryIntoTheWorkDirectory(t *testing.T) {
@@ -20,5 +22,19 @@ func TestWildcardLinksEachEntryIntoTheWorkDirectory(t *testing.T) {
 	}
 	if err := (Request{WorkDir: work}).link(wildcard, jars+"/a.jar"); err == nil || !strings.Contains(err.Error(), "must be a directory") {
 		t.Errorf("a file gave %v", err)
+	}
+}
+
+func TestRootReadsOnlyTheLocalPathsThatItHasNamed(t *testing.T) {
+	o := Request{Reader: users.Account{Name: "root"}, IsNamed: func(path string) bool { return path == "/named" }}
+	o.App.RunAs = users.Account{Name: "job", UID: 777}
+	for source, want := range map[Source]string{
+		{Path: "/named"}: "root",
+		{Path: "/other"}: "job",
+		{Path: "/named", URL: "http://localhost/named"}: "job",
+	} {
+		if got := o.readerOf(source).Name; got != want {
+			t.Errorf("%s is read as %s, want %s", source, got, want)
+		}
 	}
 }
